@@ -1,30 +1,42 @@
 """The entry point: parse, run the subcommand, and turn bad input into one line."""
 
 import argparse
-import importlib
 import os
 import sys
 from collections.abc import Sequence
 from importlib.metadata import version
 
 from edge_app.cli.messages import print_error
+from edge_app.cli.subcommands import Subcommands
 from edge_app.errors import FishgaugeError
 
-# Each module has `configure(parser)` and `run(arguments) -> int`. Only the one in use is imported,
-# so the rig never loads the studio.
-_COMMANDS = {
-    "analyze": "measure the fish in videos, pictures or folders",
-    "run": "run the daemon on a camera or a file",
-    "demo": "run the daemon on a simulated pen, with an embedded broker",
-    "check": "test the config, models, camera, broker, sensors and accelerator",
-    "collect": "store a fleet's records in SQLite or PostgreSQL",
-    "train": "train the landmark model, the detector or the verifier",
-    "eval": "score landmarks or orientation against labelled pictures",
-    "convert-labels": "rewrite landmark labels in another format",
-}
+_COMMANDS = Subcommands(
+    "fishgauge",
+    "edge_app.cli.",
+    {
+        "analyze": "measure the fish in videos, pictures or folders",
+        "run": "run the daemon on a camera or a file",
+        "demo": "run the daemon on a simulated pen, with an embedded broker",
+        "check": "test the config, models, camera, broker, sensors and accelerator",
+        "calibrate": "calibrate a camera or a stereo pair from a checkerboard",
+        "collect": "store a fleet's records in SQLite or PostgreSQL",
+        "report": "write one HTML page from results or the collector's database",
+        "export": "write results as CSV, VIAME, MOTChallenge, COCO or TPS",
+        "fit-weight": "fit length-weight coefficients to a table",
+        "track": "follow MOTChallenge detections",
+        "annotate": "place and correct landmarks in a browser",
+        "dataset": "grow a detector from raw video",
+        "review": "check extracted fish, and tune the image-processing stage, in a browser",
+        "train": "train a landmark model, the detector, the verifier or a species model",
+        "eval": "score a stage against known truth",
+        "convert-labels": "rewrite labels in another format",
+    },
+)
 _MAX_PICTURE_PIXELS = 250_000_000
-_EXTRA_OF_MODULE = dict.fromkeys(("matplotlib", "yaml", "PIL"), "studio") | dict.fromkeys(
-    ("torch", "safetensors", "huggingface_hub", "transformers"), "train"
+_EXTRA_OF_MODULE = (
+    dict.fromkeys(("matplotlib", "yaml", "PIL"), "studio")
+    | dict.fromkeys(("torch", "safetensors", "huggingface_hub", "transformers"), "train")
+    | dict.fromkeys(("dask", "distributed"), "cluster")
 )
 
 
@@ -33,26 +45,15 @@ def main(argv: Sequence[str] | None = None) -> int:
     os.environ.setdefault("OPENCV_LOG_LEVEL", "OFF")
     os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
     os.environ.setdefault("OPENCV_IO_MAX_IMAGE_PIXELS", str(_MAX_PICTURE_PIXELS))
-    listing = "\n".join(f"  {name:16}{job}" for name, job in _COMMANDS.items())
     parser = argparse.ArgumentParser(
         prog="fishgauge",
         description="Find, follow and measure fish in underwater video.",
-        epilog=f"commands:\n{listing}",
-        formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     parser.add_argument("--version", action="version", version=f"fishgauge {version('fishgauge')}")
-    parser.add_argument("command", choices=_COMMANDS, metavar="COMMAND")
-    parser.add_argument(
-        "rest", nargs=argparse.REMAINDER, metavar="...", help="see fishgauge COMMAND --help"
-    )
+    _COMMANDS.configure(parser)
     chosen = parser.parse_args(argv)
     try:
-        module = importlib.import_module(f"edge_app.cli.{chosen.command.replace('-', '_')}")
-        parser = argparse.ArgumentParser(
-            prog=f"fishgauge {chosen.command}", description=_COMMANDS[chosen.command]
-        )
-        module.configure(parser)
-        return int(module.run(parser.parse_args(chosen.rest)))
+        return _COMMANDS.run(chosen)
     except ModuleNotFoundError as error:
         if error.name not in _EXTRA_OF_MODULE:
             raise
