@@ -14,6 +14,7 @@ from typing import Literal
 import msgspec
 import numpy as np
 
+from edge_app import models
 from edge_app.align.cascade import Cascade, Forests
 from edge_app.align.scheme import Scheme
 from edge_app.arrays import Array, Image
@@ -115,6 +116,7 @@ def save_model(model: LandmarkModel, path: Path) -> None:
 
 
 def load_model(path: Path) -> LandmarkModel:
+    path = models.landmark_file(path)
     with path.open("rb") as file:
         magic, version, checksum = _HEADER.unpack(file.read(_HEADER.size).ljust(_HEADER.size))
         if magic != _MAGIC:

@@ -1,0 +1,68 @@
+"""A species model's file: a TFLite network with a ZIP archive after it, which holds the names.
+
+TFLite attaches its own label files in the same way, so any runtime still opens the network.
+"""
+
+import io
+import zipfile
+from pathlib import Path
+from typing import Annotated
+
+import msgspec
+
+from edge_app.errors import FishgaugeError
+
+FORMAT_VERSION = 1
+UNKNOWN = "unknown"
+MAX_SPECIES = 1000
+MAX_NAME_CHARACTERS = 100
+EMBEDDING_OUTPUT = "species_embedding_v1"
+_MEMBER = "species.json"
+_MAX_MEMBER_BYTES = 32 << 20
+
+_Unit = Annotated[float, msgspec.Meta(ge=-1, le=1)]
+
+
+class Species(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    name: Annotated[str, msgspec.Meta(min_length=1, max_length=MAX_NAME_CHARACTERS)]
+    prototype: tuple[_Unit, ...]
+    """The direction in which the network's output points for this species."""
+
+
+class Catalogue(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    species: Annotated[tuple[Species, ...], msgspec.Meta(min_length=1, max_length=MAX_SPECIES)]
+    min_likeness: _Unit
+    """A fish that is less like every species than this is unknown."""
+    version: int = FORMAT_VERSION
+
+
+class _Versioned(msgspec.Struct):
+    version: int
+
+
+def save_model(network: bytes, catalogue: Catalogue, path: Path) -> None:
+    content = io.BytesIO(network)
+    with zipfile.ZipFile(content, "a") as archive:
+        archive.writestr(zipfile.ZipInfo(_MEMBER), msgspec.json.encode(catalogue))
+    partial = path.with_name(path.name + ".partial")
+    partial.write_bytes(content.getvalue())
+    partial.replace(path)
+
+
+def read_catalogue(path: Path) -> Catalogue:
+    try:
+        with zipfile.ZipFile(path) as archive, archive.open(_MEMBER) as member:
+            text = member.read(_MAX_MEMBER_BYTES)
+    except (zipfile.BadZipFile, KeyError, EOFError, RuntimeError) as error:
+        raise FishgaugeError(
+            f"{path}: not a species model, or a damaged one; `fishgauge train species` makes them"
+        ) from error
+    try:
+        version = msgspec.json.decode(text, type=_Versioned).version
+        if version != FORMAT_VERSION:
+            raise FishgaugeError(
+                f"{path}: species model format {version}; this fishgauge reads {FORMAT_VERSION}"
+            )
+        return msgspec.json.decode(text, type=Catalogue)
+    except (msgspec.DecodeError, RecursionError) as error:
+        raise FishgaugeError(f"{path}: invalid species model: {error}") from error
