@@ -4,8 +4,8 @@ import dataclasses
 import itertools
 import math
 import uuid
-from collections import deque
-from collections.abc import Iterator
+from collections import Counter, deque
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Annotated
 
@@ -17,6 +17,7 @@ from edge_app.detect.tensors import Detection
 from edge_app.geometry import Box
 from edge_app.measure.gauge import View
 from edge_app.measure.passage import Passage
+from edge_app.measure.portrait import Portrait
 from edge_app.measure.records import FishRecord, Observation
 from edge_app.measure.tally import Tally
 from edge_app.stages import Stages
@@ -48,6 +49,25 @@ class TrackSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 class Results:
     observations: list[Observation] = field(default_factory=list)
     fish: list[FishRecord] = field(default_factory=list)
+
+    @property
+    def in_view(self) -> dict[float, int]:
+        """The number of confirmed fish, by frame time. A frame is never split between results."""
+        return Counter(observation.time_s for observation in self.observations)
+
+
+@dataclass(frozen=True, eq=False)
+class Snapshot:
+    """The newest analysed frame. Nothing in it changes later, and a watcher must not draw on it."""
+
+    source: str
+    frame: Frame
+    fish: list[Observation]
+    candidates: list[Observation]
+    """Likely fish that are not confirmed yet."""
+
+
+Watcher = Callable[[Snapshot], None]
 
 
 def find_in_still(stages: Stages, image: Image, min_score: float) -> list[Detection]:
@@ -82,6 +102,8 @@ class Pipeline:
         """A fish's id is made from `id_space` and its place among this source's records."""
         self.detect_hz = settings.detect_hz
         """May be changed between frames."""
+        self.watcher: Watcher | None = None
+        """Called after each detector pass. May be set or cleared from any thread."""
         self.stopwatch = Stopwatch()
         self._stages, self._settings, self._source = stages, settings, source
         self._ids = (str(uuid.uuid5(id_space, str(place))) for place in itertools.count())
@@ -94,6 +116,10 @@ class Pipeline:
         """A frame with no other near it in time, as in a time-lapse, is taken as a still."""
         self._fed_s = self._detected_s = -math.inf
         self._held: deque[tuple[Passage, Observation]] = deque()
+
+    def alarms(self) -> dict[str, str]:
+        """What stops millimetres now, by code."""
+        return {}
 
     def still(self, frame: Frame) -> Results:
         """An independent picture: every fish in it is a track of one frame."""
@@ -110,6 +136,11 @@ class Pipeline:
             tally.add(observation)
             results.observations.append(dataclasses.replace(observation, score=found.score))
             results.fish.append(tally.record(next(self._ids), found.score, min_frames=1))
+            if not observation.rejected:
+                portrait = Portrait.cut(frame, view.fit, self._stages.gauge.landmarker.scheme)
+                results.fish[-1] = dataclasses.replace(results.fish[-1], portrait=portrait)
+        if watcher := self.watcher:
+            watcher(Snapshot(self._source, frame, list(results.observations), []))
         return results
 
     def feed(self, frame: Frame) -> Results:
@@ -161,7 +192,17 @@ class Pipeline:
             else:
                 track.move_to(found[track], frame.time_s)
         self._waiting, self._detected_s = [], frame.time_s
+        if watcher := self.watcher:
+            watcher(self._snapshot(frame))
         self._give_out(frame.time_s, results)
+
+    def _snapshot(self, frame: Frame) -> Snapshot:
+        snapshot = Snapshot(self._source, frame, [], [])
+        for passage, observation in self._held:
+            if observation.frame == frame.index:
+                scored = dataclasses.replace(observation, score=passage.evidence.score)
+                (snapshot.fish if passage.evidence.is_fish else snapshot.candidates).append(scored)
+        return snapshot
 
     def _detect(self, frame: Frame) -> dict[Track, Box]:
         with self.stopwatch("detect"):
@@ -220,6 +261,8 @@ class Pipeline:
             expected_error=view.fit.expected_error,
             measures_px=view.measures_px,
             rejected=view.rejected,
+            frame_size_px=(frame.image.shape[1], frame.image.shape[0]),
+            scheme=self._stages.gauge.landmarker.scheme,
         )
 
     def _hold(
@@ -227,6 +270,8 @@ class Pipeline:
     ) -> None:
         observation = self._observation(frame, passage.track.number, box, view, interpolated)
         self._held.append((passage, observation))
+        if not (view.rejected or passage.portrait):
+            passage.portrait = Portrait.cut(frame, view.fit, self._stages.gauge.landmarker.scheme)
 
     def _give_out(self, now_s: float, results: Results) -> None:
         hold_back_s = min(_HOLD_BACK_S, self._settings.lost_after_s)  # none outlasts its track
@@ -241,6 +286,6 @@ class Pipeline:
             passage = self._passages.pop(track)
             if passage.evidence.is_fish:
                 min_frames = self._stages.gauge.settings.min_frames
-                results.fish.append(
-                    passage.tally.record(next(self._ids), passage.evidence.score, min_frames)
-                )
+                fish = passage.tally.record(next(self._ids), passage.evidence.score, min_frames)
+                portrait = None if fish.rejected else passage.portrait
+                results.fish.append(dataclasses.replace(fish, portrait=portrait))

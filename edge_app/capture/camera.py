@@ -55,7 +55,13 @@ class CameraSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     height_px: Pixels | None = None
     pixel_format: Annotated[str, msgspec.Meta(min_length=4, max_length=4)] | None = None
     stall_s: Annotated[float, msgspec.Meta(ge=0.5, le=3600)] = 10.0
+    right_source: Address | None = None
+    """The second camera of a stereo pair, of which `source` is the left."""
 
     def __post_init__(self) -> None:
+        if self.right_source and self.right_source.is_live != self.source.is_live:
+            raise ValueError("`source` and `right_source` must both be live, or both recorded")
+        if self.right_source and self.right_source.secret == self.source.secret:
+            raise ValueError("`right_source` is the same as `source`")
         if (self.width_px or self.height_px or self.pixel_format) and not self.source.is_device:
             raise ValueError("`width_px`, `height_px` and `pixel_format` are for V4L2 devices only")

@@ -64,3 +64,25 @@ def open_files(group: Sequence[Path], fps: float | None = None) -> VideoFile | S
     if first.suffix.lower() not in STILL_SUFFIXES:
         return VideoFile(first)
     return Stills(str(first if fps is None else first.parent), group, fps)
+
+
+def right_groups(
+    groups: Sequence[Sequence[Path]], right: Sequence[Path], fps: float | None
+) -> list[list[Path] | None]:
+    """The right camera's files for each group, in the same order, or None with no `right`."""
+    if not right:
+        return [None] * len(groups)
+    others = group_inputs([file for path in right for file in list_inputs(path)], fps)
+    if len(others) != len(groups):
+        raise FishgaugeError(
+            f"the left camera has {len(groups)} recordings and the right {len(others)};"
+            " they are paired in the order of their names"
+        )
+    for group, other in zip(groups, others, strict=True):
+        if len(group) != len(other):  # one missing picture would shift every later pair
+            raise FishgaugeError(
+                f"{group[0].parent} has {len(group)} pictures and {other[0].parent} {len(other)}"
+            )
+        if group[0].resolve() == other[0].resolve():
+            raise FishgaugeError(f"{group[0]}: it is given for both cameras")
+    return list(others)

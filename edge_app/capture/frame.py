@@ -1,6 +1,8 @@
 """A frame, from any source."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Protocol
 
 from edge_app.arrays import Image
 
@@ -12,3 +14,24 @@ class Frame:
     time_s: float
     """Since the source's first frame, and always rising."""
     image: Image
+    """Of a stereo pair, the left view. All coordinates are its pixels."""
+    right: Image | None = None
+    right_lag_s: float = 0.0
+    """How much later the right view was taken."""
+
+
+class Footage(Protocol):
+    """A recorded source."""
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def fps(self) -> float | None:
+        """None for an independent picture."""
+
+    @property
+    def frame_count(self) -> int | None: ...
+
+    def frames(self) -> Iterator[Frame]:
+        """Raises FishgaugeError after the last frame that a damaged source gives."""

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from importlib.metadata import version
 from pathlib import Path
 
+from edge_app.assembly import build_pipeline
 from edge_app.capture.camera import CameraSettings
 from edge_app.capture.files import group_inputs, list_inputs, open_files
 from edge_app.capture.frame import Frame
@@ -16,12 +17,14 @@ from edge_app.config import Config
 from edge_app.daemon.picture import PictureWatch
 from edge_app.errors import FishgaugeError
 from edge_app.measure.records import FishRecord
-from edge_app.pipeline import Pipeline, Results
+from edge_app.pipeline import Pipeline, Results, Watcher
 from edge_app.stages import Stages
 from edge_app.stopwatch import Stopwatch
 
 Report = Callable[[FishRecord, float | None], None]
 """Takes a fish and the monotonic time at which it was last seen, if it was seen live."""
+InView = Callable[[int, float | None], None]
+"""Takes the number of fish in one frame, and that frame's time in the same way."""
 
 _IDLE_S = 0.05
 _REVIEW_S = 2.0
@@ -79,6 +82,9 @@ class Analysis(abc.ABC):
         self.analysed, self.is_finished = 0, False
         self.problems: list[str] = []
         self.camera: LiveCamera | None = None
+        self.watcher: Watcher | None = None
+        """Gets each analysed frame, on the analysis thread. May be set from any thread."""
+        self.on_in_view: InView | None = None
         self._config, self._report = config, report
         self._pipeline: Pipeline | None = None
 
@@ -92,18 +98,26 @@ class Analysis(abc.ABC):
 
     def _start(self, source: str, id_space: uuid.UUID) -> Pipeline:
         source = source.encode(errors="replace").decode()  # a file's name need not be valid text
-        self._pipeline = Pipeline(self.stages, self._config.track, source, id_space)
+        self._pipeline = build_pipeline(self._config, self.stages, source, id_space)
         self._pipeline.stopwatch = self.stopwatch
         return self._pipeline
 
     def _analyse(self, frame: Frame, method: Callable[[Frame], Results]) -> None:
         self.picture.look(frame)
+        if self._pipeline:
+            self._pipeline.watcher = self.watcher
         self._deliver(method(frame))
         self.analysed += 1
 
     def _deliver(self, results: Results) -> None:
+        if self.on_in_view:
+            for time_s, count in results.in_view.items():
+                self.on_in_view(count, self._monotonic_s(time_s))
         for fish in results.fish:
-            self._report(fish, self.camera.origin_s + fish.end_s if self.camera else None)
+            self._report(fish, self._monotonic_s(fish.end_s))
+
+    def _monotonic_s(self, time_s: float) -> float | None:
+        return self.camera.origin_s + time_s if self.camera else None
 
 
 class LiveAnalysis(Analysis):

@@ -1,13 +1,26 @@
 """Which views of a fish can be measured. No number beats a wrong number."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, get_args
 
 import msgspec
 
 from edge_app.align.landmarker import Fit
 from edge_app.geometry import Box
 
-Rejection = Literal["cut_by_frame", "too_small", "bad_fit", "too_few_frames"]
+Rejection = Literal[
+    "cut_by_frame",
+    "too_small",
+    "bad_fit",
+    "overlapped",
+    "blurred",
+    "bent",
+    "oblique",
+    "unmatched",
+    "too_far",
+    "bad_calibration",
+    "too_few_frames",
+]
+REJECTIONS: tuple[Rejection, ...] = get_args(Rejection)
 
 # This near the frame's edge for its size, a fitted body or a loose box is taken to touch it.
 _BODY_EDGE_SHARE, _BOX_EDGE_SHARE = 0.01, 0.1

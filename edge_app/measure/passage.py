@@ -13,6 +13,7 @@ from edge_app.align.landmarker import Fit
 from edge_app.capture.frame import Frame
 from edge_app.geometry import Box
 from edge_app.measure.gauge import Gauge, View
+from edge_app.measure.portrait import Portrait
 from edge_app.measure.tally import Tally
 from edge_app.track.evidence import Evidence
 from edge_app.track.track import Track, free_sides
@@ -27,6 +28,7 @@ _PERSIST_EVERY = 4
 class Passage:
     def __init__(self, track: Track, evidence: Evidence, gauge: Gauge) -> None:
         self.track, self.evidence, self.tally = track, evidence, Tally()
+        self.portrait: Portrait | None = None
         self._gauge = gauge
         self._last: tuple[Fit, float, Box] | None = None
         """The last fit, its time, and the track's box then."""

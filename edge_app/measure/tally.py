@@ -64,4 +64,5 @@ class Tally:
             frames_measured=self._measured,
             measures_px={name: median(frame[name] for frame in self._kept) for name in names},
             rejected=rejected,
+            frame_size_px=self._last.frame_size_px,
         )

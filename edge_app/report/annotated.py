@@ -9,9 +9,7 @@ import cv2
 
 from edge_app.align.scheme import Scheme
 from edge_app.arrays import Image
-from edge_app.capture.files import Stills
-from edge_app.capture.frame import Frame
-from edge_app.capture.video import VideoFile
+from edge_app.capture.frame import Footage, Frame
 from edge_app.errors import FishgaugeError
 from edge_app.measure.records import Observation
 from edge_app.report.drawing import draw_observations
@@ -20,7 +18,7 @@ _LINGER_S = 0.21
 """A frame that was not analysed shows the last drawing, so that the film does not flicker."""
 
 
-def annotated_path(source: VideoFile | Stills, folder: Path, taken: set[Path]) -> Path:
+def annotated_path(source: Footage, folder: Path, taken: set[Path]) -> Path:
     """A name that is not in `taken`, and joins it: inputs in different folders may share theirs."""
     stem, suffix = Path(source.name).resolve().stem, ".jpg" if source.fps is None else ".mp4"
     path, number = folder.resolve() / f"{stem}{suffix}", 1
@@ -34,7 +32,7 @@ def annotated_path(source: VideoFile | Stills, folder: Path, taken: set[Path]) -
 class Annotator:
     """Decodes the source once more, trailing the analysis: a fish is confirmed seconds late."""
 
-    def __init__(self, source: VideoFile | Stills, scheme: Scheme, path: Path) -> None:
+    def __init__(self, source: Footage, scheme: Scheme, path: Path) -> None:
         self._fps, self._scheme, self._path = source.fps, scheme, path
         self._frames = _readable(source.frames())
         self._next = next(self._frames, None)

@@ -1,0 +1,1 @@
+"""Millimetres: calibrations, stereo and stated scales."""
