@@ -7,6 +7,7 @@ import numpy as np
 
 from edge_app.arrays import Array
 from edge_app.geometry import Box
+from edge_app.orient.pose import Facing
 
 _COAST_S = 0.8
 """A missing fish is expected to glide to a halt over about this long."""
@@ -28,6 +29,8 @@ class Track:
     """Detector passes since it was last seen."""
     is_confirmed: bool = False
     """Known to be a fish. Such a track chooses first, so that clutter cannot steal its box."""
+    facing: Facing | None = None
+    """As its landmarks last showed. A fish is expected ahead of itself rather than behind."""
 
     def expected_box(self, time_s: float) -> Box:
         glide_s = _COAST_S * math.tanh((time_s - self.seen_s) / _COAST_S)
