@@ -1,0 +1,113 @@
+"""Serves a site from background threads, with waitress, within limits that no visitor can move."""
+
+import contextlib
+import errno
+import logging
+import os
+import signal
+import socket
+import threading
+import time
+from typing import Any
+
+import waitress
+from waitress import wasyncore
+
+from edge_app.errors import FishgaugeError
+from edge_app.web.access import Token
+from edge_app.web.settings import FIRST_PORT, WebSettings
+from edge_app.web.site import Application, Site
+
+MAX_CONNECTIONS = 64
+MAX_HEADER_BYTES = 64 << 10
+TIMEOUT_S = 30.0
+"""For a request to arrive whole, and for a connection on which nothing moves."""
+_THREADS = 4
+_PORTS_TRIED = 50
+
+
+class Server:
+    """Listens from the moment it is made, until `close` or the end of its `with` block."""
+
+    def __init__(self, site: Site, settings: WebSettings, timeout_s: float = TIMEOUT_S) -> None:
+        token = Token(settings.token_file) if settings.token_file else None
+        listener = _listen(settings)
+        address, self.port = listener.getsockname()[:2]
+        host = socket.gethostname() if address in ("0.0.0.0", "::") else address
+        self.url = f"http://{f'[{host}]' if ':' in host else host}:{self.port}/"
+        self.directions = self.url + (f" (the token is in {settings.token_file})" if token else "")
+        logging.getLogger("waitress").setLevel(logging.ERROR)  # it warns of every short queue
+        self._sockets: dict[int, Any] = {}
+        self._waitress: Any = waitress.create_server(
+            Application(site, token),
+            map=self._sockets,
+            sockets=[listener],
+            threads=_THREADS,
+            connection_limit=MAX_CONNECTIONS,
+            max_request_header_size=MAX_HEADER_BYTES,
+            max_request_body_size=site.max_body_bytes,
+            inbuf_overflow=site.max_body_bytes + 1,  # no visitor writes to the rig's card
+            log_socket_errors=False,
+            ident="fishgauge",
+        )
+        self._timeout_s, self._is_closing = timeout_s, False
+        self._thread = threading.Thread(target=self._run, name="web", daemon=True)
+        self._thread.start()
+
+    def __enter__(self) -> "Server":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Lets the handlers that are at work finish, so that no save is cut short."""
+        if not self._is_closing:
+            self._waitress.task_dispatcher.shutdown(timeout=self._timeout_s)
+            self._is_closing = True
+            self._waitress.pull_trigger()
+            self._thread.join()
+            wasyncore.close_all(self._sockets, ignore_all=True)
+
+    def _run(self) -> None:
+        # Waitress's own time-out spares visitors who send a byte now and then, or never read.
+        unchanged_since_s: dict[object, float] = {}
+        while not self._is_closing:
+            wait_s = 1.0 if self._waitress.active_channels else 3600.0
+            wasyncore.loop(wait_s, use_poll=True, map=self._sockets, count=1)
+            now_s, channels = time.monotonic(), list(self._waitress.active_channels.values())
+            states = [(each, each.request or (each, each.last_activity)) for each in channels]
+            unchanged_since_s = {state: unchanged_since_s.get(state, now_s) for _, state in states}
+            for channel, state in states:
+                if now_s - unchanged_since_s[state] > self._timeout_s and not channel.requests:
+                    channel.handle_close()
+
+
+def serve(site: Site, settings: WebSettings, title: str) -> None:
+    """Print where the site is, and serve it until Ctrl-C or SIGTERM. Main thread only."""
+    earlier = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        with Server(site, settings) as server, contextlib.suppress(KeyboardInterrupt):
+            print(f"{title}: {server.directions}\nPress Ctrl-C to stop.", flush=True)
+            while True:
+                time.sleep(1)
+    finally:
+        signal.signal(signal.SIGTERM, earlier)
+
+
+def _listen(settings: WebSettings) -> socket.socket:
+    host, port = settings.host, settings.port
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        address = host if ":" in host else socket.gethostbyname(host)
+    except (OSError, ValueError, TypeError):
+        raise FishgaugeError(f"cannot listen on {host}: no such address") from None
+    ports = [*range(FIRST_PORT, FIRST_PORT + _PORTS_TRIED), 0] if port is None else [port]
+    for tried in ports:
+        try:
+            return socket.create_server((address, tried), family=family)
+        except OSError as error:
+            code = error.errno or errno.EADDRNOTAVAIL
+            if code != errno.EADDRINUSE:
+                break
+    raise FishgaugeError(f"cannot listen on {host} port {tried}: {os.strerror(code).lower()}")
