@@ -27,14 +27,19 @@ def console_errors():
 
 
 @pytest.fixture
-def context(browser, console_errors):
+def context_options():
+    return {}
+
+
+@pytest.fixture
+def context(browser, console_errors, context_options):
     """One visitor. `context.new_page()` opens a second tab."""
 
     def note(message):
         if message.type == "error":
             console_errors.append(f"{message.text} ({message.location['url']})")
 
-    with browser.new_context(viewport=LAPTOP) as context:
+    with browser.new_context(**{"viewport": LAPTOP, **context_options}) as context:
         context.set_default_timeout(PATIENCE_MS)
         context.on("console", note)
         context.on("weberror", lambda failure: console_errors.append(str(failure.error)))
