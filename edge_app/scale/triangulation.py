@@ -1,0 +1,113 @@
+"""Points and lengths in space from two views, and which of them to trust."""
+
+import math
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from edge_app.arrays import Array, Points
+from edge_app.scale.calibration import StereoPair
+
+SpanRejection = Literal["ray_gap", "too_far", "oblique", "imprecise"]
+
+
+@dataclass(frozen=True, eq=False)
+class Triangulation:
+    """One entry per pair of pixels. Where the rays part instead of meeting, the point is NaN."""
+
+    points_mm: Array
+    """(..., 3), in the left camera's axes."""
+    ray_gap_mm: Array
+    """How far the two rays pass from each other at the point."""
+    row_error_px: Array
+    """Left row minus right row in the rectified views: zero for a perfect match."""
+    disparity_px: Array
+
+
+@dataclass(frozen=True)
+class Span:
+    """The straight line between two points, such as snout and tail. NaN if either is."""
+
+    length_mm: float
+    precision_mm: float
+    """The root mean square error that the pixels' noise puts on the length."""
+    range_mm: float
+    """From between the cameras to its middle."""
+    ray_gap_mm: float
+    """The larger of its ends'."""
+    off_broadside_deg: float
+    """0 when square to the line of sight, 90 when along it."""
+
+
+@dataclass(frozen=True)
+class SpanLimits:
+    """Gap, range and precision are those at which stereo-video surveys flag a measurement."""
+
+    max_ray_gap_mm: float = 20.0
+    max_range_mm: float = 8000.0
+    max_off_broadside_deg: float = 60.0
+    max_precision_share: float = 0.1
+
+    def reject(self, span: Span) -> SpanRejection | None:
+        # A gap that would pass on a salmon means a wrong match on a fry.
+        if not span.ray_gap_mm < min(self.max_ray_gap_mm, span.length_mm / 10):
+            return "ray_gap"
+        if span.range_mm > self.max_range_mm:
+            return "too_far"
+        if span.off_broadside_deg > self.max_off_broadside_deg:
+            return "oblique"
+        is_precise = span.precision_mm <= self.max_precision_share * span.length_mm
+        return None if is_precise else "imprecise"
+
+
+def triangulate(pair: StereoPair, left_px: Points, right_px: Points) -> Triangulation:
+    """From pixels (..., 2) of the original pictures."""
+    return triangulate_rectified(
+        pair, pair.rectify(left_px, "left"), pair.rectify(right_px, "right")
+    )
+
+
+def triangulate_rectified(pair: StereoPair, left_px: Points, right_px: Points) -> Triangulation:
+    """The point with the least error in the rectified views.
+
+    The midpoint of the two rays would not do: any row error pulls it towards the cameras.
+    """
+    disparity_px, row_error_px = np.moveaxis(left_px - right_px, -1, 0)
+    mm_per_px = pair.baseline_mm / np.where(disparity_px > 0, disparity_px, np.nan)
+    x, y = np.moveaxis(left_px - pair.centre_px, -1, 0)
+    y = y - row_error_px / 2
+    rectified_mm = np.stack([x, y, np.full_like(x, pair.focal_px)], axis=-1) * mm_per_px[..., None]
+    gap_mm = np.abs(row_error_px) * mm_per_px / np.hypot(1, y / pair.focal_px)
+    points_mm = rectified_mm @ pair.rectifying_rotation("left")
+    return Triangulation(points_mm, gap_mm, row_error_px, disparity_px)
+
+
+def measure_span(
+    pair: StereoPair,
+    points: Triangulation,
+    ends: tuple[int, int] = (0, 1),
+    position_sd_px: float = 0.7,
+    disparity_sd_px: float = 1.4,
+) -> Span:
+    """Between two of a list of points. The default noise is of clicks, 1 px in each view."""
+    chosen = list(ends)
+    from_rig_mm = points.points_mm[chosen] - pair.right_centre_mm / 2
+    disparity_px, gap_mm = points.disparity_px[chosen], float(points.ray_gap_mm[chosen].max())
+    line_mm, sight_mm = from_rig_mm[1] - from_rig_mm[0], from_rig_mm.mean(axis=0)
+    length_mm, range_mm = float(np.linalg.norm(line_mm)), float(np.linalg.norm(sight_mm))
+    if not length_mm > 0:
+        return Span(length_mm, math.nan, range_mm, gap_mm, math.nan)
+    along = line_mm / length_mm
+    # An error of disparity moves a point along its line of sight; one of position, sideways.
+    slips_mm = from_rig_mm * (disparity_sd_px / disparity_px)[:, None]
+    sideways_mm = position_sd_px * pair.baseline_mm / disparity_px
+    lengthwise = np.sum((slips_mm @ along) ** 2)
+    crosswise = np.sum(slips_mm**2) - lengthwise
+    variance = (
+        lengthwise
+        + np.sum(sideways_mm**2) * (1 - (pair.rectifying_rotation("left")[2] @ along) ** 2)
+        + 3 * (crosswise / (2 * length_mm)) ** 2  # second order, but it rules for a far, small fish
+    )
+    angle_deg = math.degrees(math.asin(min(abs(along @ sight_mm) / range_mm, 1.0)))
+    return Span(length_mm, math.sqrt(variance), range_mm, gap_mm, angle_deg)
