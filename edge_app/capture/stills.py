@@ -1,5 +1,6 @@
 """Still pictures, and folders of them."""
 
+import os
 import re
 from collections.abc import Collection
 from pathlib import Path
@@ -13,20 +14,25 @@ from edge_app.errors import FishgaugeError
 STILL_SUFFIXES = frozenset(
     {".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp", ".pgm", ".ppm"}
 )
+_NUMBER = re.compile(r"\d+")
 # How a JPEG and a PNG start, begin their pixels and end.
 _MARKERS = ((b"\xff\xd8", b"\xff\xda", b"\xff\xd9"), (b"\x89PNG", b"IDAT", b"IEND"))
 
 
-def list_files(folder: Path, suffixes: Collection[str]) -> list[Path]:
-    """Files at any depth, hidden ones apart, with frame2 before frame10."""
-    found = [
-        path
-        for path in folder.rglob("*")
-        if path.suffix.lower() in suffixes
-        and not any(part.startswith(".") for part in path.relative_to(folder).parts)
-        and not path.is_dir()
-    ]
+def list_names(folder: Path, suffixes: Collection[str]) -> list[str]:
+    """Relative paths of the files at any depth, hidden ones apart, with frame2 before frame10."""
+    endings, found = tuple(suffixes), []
+    for parent, folders, files in os.walk(folder):
+        folders[:] = [name for name in folders if not name.startswith(".")]
+        prefix = "".join(f"{part}/" for part in Path(parent).relative_to(folder).parts)
+        found += [
+            prefix + name for name in files if name.lower().endswith(endings) and name[0] != "."
+        ]
     return sorted(found, key=_natural_order)
+
+
+def list_files(folder: Path, suffixes: Collection[str]) -> list[Path]:
+    return [folder / name for name in list_names(folder, suffixes)]
 
 
 def list_stills(folder: Path) -> list[Path]:
@@ -70,11 +76,7 @@ def _decode(path: Path, flags: int) -> Array:
     return image
 
 
-def _natural_order(path: Path) -> list[list[str | int]]:
-    return [
-        [
-            int(run) if index % 2 else run
-            for index, run in enumerate(re.split(r"(\d+)", part.casefold()))
-        ]
-        for part in path.parts
-    ]
+def _natural_order(name: str) -> tuple[str, str]:
+    """Numbers and then folders sort before any letter or sign."""
+    padded = _NUMBER.sub(lambda run: "\1" + run[0].zfill(20), name.casefold())
+    return padded.replace("/", "\0"), name

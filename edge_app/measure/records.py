@@ -106,7 +106,7 @@ class FishRecord:
     rejected: Rejection | None
     frame_size_px: tuple[int, int] | None = None
     species: str | None = None
-    species_score: float | None = None
+    species_likeness: float | None = None
     measures_mm: Mapping[str, float] = field(default_factory=dict)
     """Empty when rejected, or with no source of scale."""
     length_ci95_mm: float | None = None
@@ -144,10 +144,12 @@ class FishRecord:
             "facing": self.facing,
             "frames_measured": self.frames_measured,
             **_shared_fields(self),
-            "species_score": _rounded(self.species_score, 3),
+            "species_likeness": _rounded(self.species_likeness, 3),
             "length_ci95_mm": _rounded(self.length_ci95_mm, 1),
             "length_type": self.length_type,
-            **{"eye_colour": None, "gill_colour": None, **colours},
+            "eye_colour": None,
+            "gill_colour": None,
+            **colours,
             **{name: _rounded(swimming.get(name), 2) for name in Swimming._fields},
             **{f"crossings_{way}": self.crossings.get(way) for way in get_args(Direction)},
             "rejected": self.rejected,
