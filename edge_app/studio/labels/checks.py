@@ -8,9 +8,10 @@ import numpy as np
 from edge_app.arrays import Points
 from edge_app.errors import FishgaugeError
 from edge_app.geometry import Box
-from edge_app.studio.labels.model import LabelledFish
+from edge_app.studio.labels.marks import UNMARKED, Marks
+from edge_app.studio.labels.model import ANY_FISH, MAX_CLASS_NAME_LENGTH, LabelledFish
 from edge_app.studio.labels.pictures import Size
-from edge_app.studio.labels.text import DECIMALS, format_numbers
+from edge_app.studio.labels.text import DECIMALS, format_numbers, quoted
 
 MAX_POINTS_PER_FISH = 2000
 _FIRST_PIXEL_EDGE_PX = -0.5
@@ -30,6 +31,7 @@ class FishChecker:
         size: Size,
         origin: str,
         point_origins: Sequence[str] = (),
+        marks: Marks = UNMARKED,
     ) -> list[LabelledFish]:
         """The fish, or nothing where the entry has neither a box nor a point."""
         if points is not None and len(points):
@@ -38,7 +40,9 @@ class FishChecker:
         else:
             points = None
         box = None if box is None else _checked_box(box, size, origin)
-        return [] if box is None and points is None else [LabelledFish(box, points, origin)]
+        if box is None and points is None:
+            return []
+        return [marked(LabelledFish(box, points, origin), marks)]
 
     def _check_count(self, count: int, origin: str) -> None:
         check_point_limit(count, origin)
@@ -48,6 +52,23 @@ class FishChecker:
             raise FishgaugeError(
                 f"{origin}: {count} points, but {self._count_source} has {self.point_count}"
             )
+
+
+def marked(fish: LabelledFish, marks: Marks) -> LabelledFish:
+    name = " ".join(marks.class_name.split()) or ANY_FISH
+    if len(name) > MAX_CLASS_NAME_LENGTH or not name.isprintable():
+        raise FishgaugeError(
+            f"{fish.origin}: the class {quoted(name)} must be at most "
+            f"{MAX_CLASS_NAME_LENGTH} printable characters"
+        )
+    makers = marks.points_made_by
+    if fish.points is None or set(makers) <= {marks.made_by}:
+        makers = ()
+    elif len(makers) != len(fish.points):
+        raise FishgaugeError(
+            f"{fish.origin}: {len(fish.points)} points, but it is said who made {len(makers)}"
+        )
+    return LabelledFish(fish.box, fish.points, fish.origin, name, marks.made_by, makers)
 
 
 def check_point_limit(count: int, origin: str) -> None:

@@ -14,7 +14,8 @@ from edge_app.errors import FishgaugeError
 from edge_app.geometry import Box
 from edge_app.studio.labels.checks import FishChecker, check_stated_size
 from edge_app.studio.labels.json_entries import read_entries
-from edge_app.studio.labels.model import LabelledFish, LabelledImage, LabelSet
+from edge_app.studio.labels.marks import Marks, parse_maker
+from edge_app.studio.labels.model import ANY_FISH, LabelledFish, LabelledImage, LabelSet
 from edge_app.studio.labels.pictures import PictureFinder, Size, picture_size, relative_reference
 from edge_app.studio.labels.saving import CheckedLabels, save_text
 from edge_app.studio.labels.text import DECIMALS, quoted
@@ -38,10 +39,14 @@ class _Annotation(msgspec.Struct):
     bbox: list[float] | None = None
     keypoints: list[float | None] | None = None
     iscrowd: bool | float | None = None
+    score: Any = None
+    made_by: str | None = None
+    keypoints_made_by: list[str] | None = None
 
 
 class _Category(msgspec.Struct):
     id: int | str | None = None
+    name: Any = None
     keypoints: list[str | int] | None = None
 
 
@@ -53,7 +58,9 @@ def read(path: Path) -> LabelSet:
     pictures = _find_pictures(lists["images"], path)
     annotations = list(_typed(lists["annotations"], _Annotation, "annotation"))
     used = {str(annotation.category_id) for _, annotation in annotations if annotation.keypoints}
-    names, names_origin = _point_names(lists.get("categories", []), used)
+    categories = list(_typed(lists.get("categories", []), _Category, "category"))
+    class_names = {str(entry.id): str(entry.name or ANY_FISH) for _, entry in categories}
+    names, names_origin = _point_names(categories, used)
     checker = FishChecker(len(names), f"the category at {names_origin}")
     fish: dict[str, list[LabelledFish]] = {image_id: [] for image_id in pictures}
     for origin, annotation in annotations:
@@ -62,7 +69,9 @@ def read(path: Path) -> LabelSet:
             raise FishgaugeError(f"{origin}: no image has the id {quoted(image_id)}")
         if not annotation.iscrowd:
             _, size, _ = pictures[image_id]
-            fish[image_id] += checker.checked(*_box_and_points(annotation, origin), size, origin)
+            marks = _marks(annotation, class_names, origin)
+            box, points = _box_and_points(annotation, origin)
+            fish[image_id] += checker.checked(box, points, size, origin, marks=marks)
     if crowds := sum(bool(annotation.iscrowd) for _, annotation in annotations):
         _log.warning("%s: left out %d `iscrowd` regions, which are not single fish", path, crowds)
     images = (
@@ -75,18 +84,19 @@ def read(path: Path) -> LabelSet:
 def write(labels: CheckedLabels, path: Path) -> None:
     images: list[dict[str, Any]] = []
     annotations: list[dict[str, Any]] = []
+    category_ids = {name: number + 1 for name, number in labels.class_numbers.items()}
     for image_id, image in enumerate(labels.images, 1):
         width_px, height_px = image.size
         name = relative_reference(image.path, path)
         images.append({"id": image_id, "file_name": name, "width": width_px, "height": height_px})
         for fish in image.fish:
-            ids = {"id": len(annotations) + 1, "image_id": image_id, "category_id": 1}
+            ids = {"id": len(annotations) + 1, "image_id": image_id}
+            ids["category_id"] = category_ids[fish.class_name]
             annotations.append(ids | _annotation_fields(fish, labels.point_count))
-    category: dict[str, Any] = {"id": 1, "name": "fish"}
-    if labels.point_count:
-        category |= {"keypoints": labels.point_names or _numbered(labels.point_count)}
-        category |= {"skeleton": []}
-    lists = {"images": images, "annotations": annotations, "categories": [category]}
+    point_names = labels.point_names or _numbered(labels.point_count)
+    shape = {"keypoints": point_names, "skeleton": ()} if point_names else {}
+    categories = [{"id": number, "name": name, **shape} for name, number in category_ids.items()]
+    lists = {"images": images, "annotations": annotations, "categories": categories}
     # One entry a line, so that a line number in a later error is of some use.
     sections = (
         f'"{key}": [\n' + ",\n".join(map(json.dumps, entries)) + "\n]"
@@ -105,16 +115,20 @@ def _typed(entries: _Entries, kind: type[_Entry], noun: str) -> Iterator[tuple[s
             raise FishgaugeError(f"{origin}: {error}") from None
 
 
-def _find_pictures(entries: _Entries, path: Path) -> dict[str, tuple[Path, Size, str]]:
+def picture_folders(path: Path) -> list[Path]:
+    """Where to look for a picture that is not beside the file."""
     # As in annotations/person_keypoints_train2017.json beside train2017/ or images/train2017/.
     splits = ("", path.stem, path.stem.rpartition("_")[2])
-    other_folders = [
+    return [
         root / images / split
         for root in (path.parent, path.parent.resolve().parent)
         for images in ("", "images")
         for split in splits
     ]
-    finder = PictureFinder()
+
+
+def _find_pictures(entries: _Entries, path: Path) -> dict[str, tuple[Path, Size, str]]:
+    finder, other_folders = PictureFinder(), picture_folders(path)
     pictures = {}
     for origin, image in _typed(entries, _Image, "image"):
         if str(image.id) in pictures:
@@ -126,8 +140,10 @@ def _find_pictures(entries: _Entries, path: Path) -> dict[str, tuple[Path, Size,
     return pictures
 
 
-def _point_names(entries: _Entries, used_ids: set[str]) -> tuple[tuple[str, ...], str]:
-    named = [pair for pair in _typed(entries, _Category, "category") if pair[1].keypoints]
+def _point_names(
+    categories: list[tuple[str, _Category]], used_ids: set[str]
+) -> tuple[tuple[str, ...], str]:
+    named = [pair for pair in categories if pair[1].keypoints]
     in_use = [pair for pair in named if str(pair[1].id) in used_ids] or named[:1]
     if not in_use:
         return (), ""
@@ -152,9 +168,21 @@ def _box_and_points(annotation: _Annotation, origin: str) -> tuple[Box | None, P
     return Box(*bbox) if bbox else None, np.where(triples[:, 2:] > 0, triples[:, :2], np.nan)
 
 
+def _marks(annotation: _Annotation, class_names: dict[str, str], origin: str) -> Marks:
+    unstated = "person" if annotation.score is None else "model"  # Only predictions have scores.
+    return Marks(
+        class_names.get(str(annotation.category_id), ANY_FISH),
+        parse_maker(annotation.made_by or unstated, origin),
+        tuple(parse_maker(maker, origin) for maker in annotation.keypoints_made_by or ()),
+    )
+
+
 def _annotation_fields(fish: LabelledFish, point_count: int) -> dict[str, Any]:
     box = [round(value, DECIMALS) for value in fish.extent]
     fields = {"iscrowd": 0, "bbox": box, "area": round(fish.extent.area, DECIMALS)}
+    fields["made_by"] = fish.made_by
+    if fish.points_made_by:
+        fields["keypoints_made_by"] = fish.points_made_by
     if not point_count:
         return fields
     points = np.full((point_count, 2), np.nan) if fish.points is None else fish.points

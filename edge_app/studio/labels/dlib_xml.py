@@ -3,7 +3,7 @@
 import logging
 import re
 from pathlib import Path
-from xml.sax.saxutils import quoteattr
+from xml.sax.saxutils import escape, quoteattr
 
 import numpy as np
 
@@ -11,7 +11,8 @@ from edge_app.arrays import Points
 from edge_app.errors import FishgaugeError
 from edge_app.geometry import Box
 from edge_app.studio.labels.checks import FishChecker, check_point_limit, check_stated_size
-from edge_app.studio.labels.model import LabelledFish, LabelledImage, LabelSet
+from edge_app.studio.labels.marks import Marks, parse_maker
+from edge_app.studio.labels.model import ANY_FISH, LabelledFish, LabelledImage, LabelSet
 from edge_app.studio.labels.pictures import PictureFinder, picture_size, relative_reference
 from edge_app.studio.labels.saving import CheckedLabels, save_text
 from edge_app.studio.labels.text import format_numbers, parse_number, parse_numbers, quoted
@@ -46,12 +47,12 @@ def read(path: Path) -> LabelSet:
                 continue
             points, origins = _read_parts(box, order)
             fish += checker.checked(
-                Box(*_values(box, _BOX_KEYS)), points, size, box.origin, origins
+                Box(*_values(box, _BOX_KEYS)), points, size, box.origin, origins, _marks(box)
             )
         images.append(LabelledImage(picture, tuple(fish), image.origin))
     if ignored:
         _log.warning("%s: left out %d boxes marked `ignore`", path, ignored)
-    return LabelSet(tuple(images), _point_names(names))
+    return LabelSet(tuple(images), point_names(names))
 
 
 def write(labels: CheckedLabels, path: Path) -> None:
@@ -72,17 +73,17 @@ def write(labels: CheckedLabels, path: Path) -> None:
     save_text("\n".join([*lines, "</images>", "</dataset>", ""]), path)
 
 
-def _name(part: Element) -> str:
+def part_name(part: Element) -> str:
     name = part.required("name").strip()
     return name.lstrip("0") or "0" if name.isdecimal() else name
 
 
 def _part_names(root: Element) -> list[str]:
     """Every name in the file, with 2 before 10."""
-    declared = {_name(landmark) for landmark in root.descendants("landmark")}
+    declared = {part_name(landmark) for landmark in root.descendants("landmark")}
     names = set(declared)
     for part in root.descendants("part"):
-        names.add(name := _name(part))
+        names.add(name := part_name(part))
         if declared and name not in declared:
             raise FishgaugeError(
                 f"{part.origin}: the part {quoted(name)} is not among the file's "
@@ -96,7 +97,7 @@ def _part_names(root: Element) -> list[str]:
     )
 
 
-def _point_names(part_names: list[str]) -> tuple[str, ...]:
+def point_names(part_names: list[str]) -> tuple[str, ...]:
     if all(name.isdecimal() for name in part_names):
         return ()
     unnumbered = [match[1] for name in part_names if (match := _NUMBERED_NAME.fullmatch(name))]
@@ -109,11 +110,23 @@ def _read_parts(box: Element, order: dict[str, int]) -> tuple[Points | None, lis
         return None, []
     points, origins = np.full((len(order), 2), np.nan), [""] * len(order)
     for part in parts:
-        index = order[_name(part)]
+        index = order[part_name(part)]
         if origins[index]:
-            raise FishgaugeError(f"{part.origin}: the box has the part {quoted(_name(part))} twice")
+            raise FishgaugeError(
+                f"{part.origin}: the box has the part {quoted(part_name(part))} twice"
+            )
         points[index], origins[index] = _values(part, _PART_KEYS), part.origin
     return points, origins
+
+
+def _marks(box: Element) -> Marks:
+    """A point is made by whoever made the box, unless `parts_made_by` lists them all."""
+    makers = box.attributes.get("parts_made_by", "").split()
+    return Marks(
+        box.text_of("label"),
+        parse_maker(box.attributes.get("made_by", ""), box.origin),
+        tuple(parse_maker(maker, box.origin) for maker in makers),
+    )
 
 
 def _values(element: Element, keys: tuple[str, ...]) -> list[float]:
@@ -132,7 +145,12 @@ def _box_lines(fish: LabelledFish, names: list[str]) -> list[str]:
         for name, point in zip(names, points, strict=False)
         if not np.isnan(point[0])
     ]
-    return [f"    <box {_attributes(_BOX_KEYS, list(fish.extent))}>", *parts, "    </box>"]
+    attributes = f'{_attributes(_BOX_KEYS, list(fish.extent))} made_by="{fish.made_by}"'
+    if fish.points_made_by:
+        attributes += f' parts_made_by="{" ".join(fish.points_made_by)}"'
+    if fish.class_name != ANY_FISH:
+        parts.insert(0, f"      <label>{escape(fish.class_name)}</label>")
+    return [f"    <box {attributes}>", *parts, "    </box>"]
 
 
 def _attributes(keys: tuple[str, ...], values: list[float]) -> str:

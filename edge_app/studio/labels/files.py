@@ -7,11 +7,14 @@ from pathlib import Path
 
 from edge_app.align.scheme import Scheme
 from edge_app.errors import FishgaugeError
+from edge_app.studio.dataset.store import Dataset
 from edge_app.studio.labels import coco, dlib_xml, pts, scheme_file, tps, yolo
 from edge_app.studio.labels.model import LabelSet
 from edge_app.studio.labels.saving import check_for_writing
 
 FORMATS = ("coco", "dlib", "tps", "pts", "yolo")
+EDITOR_FILE = "landmarks.json"
+"""What `annotate` writes into a folder of plain pictures."""
 
 _log = logging.getLogger(__name__)
 _MODULES = {"coco": coco, "dlib": dlib_xml, "tps": tps, "pts": pts, "yolo": yolo}
@@ -30,7 +33,7 @@ _FORMAT_BY_SUFFIX = {
 def read_labels(path: Path) -> LabelSet:
     """The format comes from the suffix, or from what a folder holds."""
     with _system_errors(path):
-        labels: LabelSet = _MODULES[_format_of(path)].read(path)
+        labels = _read(path)
     if not labels.images:
         raise FishgaugeError(f"{path}: the labels name no images")
     return labels
@@ -53,6 +56,15 @@ def write_labels(labels: LabelSet, path: Path, format: str, *, replace: bool = F
 def read_scheme(path: Path) -> Scheme:
     with _system_errors(path):
         return scheme_file.read(path)
+
+
+def _read(path: Path) -> LabelSet:
+    if (dataset := Dataset(path)).extracted_folder.is_dir() and dataset.videos():
+        return dataset.labels()
+    if (path / EDITOR_FILE).is_file():
+        path /= EDITOR_FILE
+    labels: LabelSet = _MODULES[_format_of(path)].read(path)
+    return labels
 
 
 def _format_of(path: Path) -> str:

@@ -2,9 +2,15 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 from edge_app.arrays import Points
 from edge_app.geometry import Box
+
+Maker = Literal["person", "model"]
+"""A model's label becomes a person's once that person has confirmed or corrected it."""
+ANY_FISH = "fish"
+MAX_CLASS_NAME_LENGTH = 200
 
 
 @dataclass(frozen=True, eq=False)
@@ -15,6 +21,23 @@ class LabelledFish:
     """(count, 2), with NaN for a missing point; None where there is only a box."""
     origin: str = ""
     """The file and line that gave this fish, for error messages."""
+    class_name: str = ANY_FISH
+    made_by: Maker = "person"
+    """Who made the box and the class. Labels that do not say count as a person's."""
+    points_made_by: tuple[Maker, ...] = ()
+    """One per point, or empty where all are as `made_by`."""
+
+    @property
+    def point_makers(self) -> tuple[Maker, ...]:
+        """Who placed each point, or marked it as missing."""
+        if self.points is None:
+            return ()
+        return self.points_made_by or (self.made_by,) * len(self.points)
+
+    @property
+    def is_confirmed(self) -> bool:
+        """No part of it rests on a model alone."""
+        return "model" not in (self.made_by, *self.point_makers)
 
     @property
     def extent(self) -> Box:

@@ -6,8 +6,6 @@ from collections.abc import Sequence
 from pathlib import Path, PureWindowsPath
 from unicodedata import normalize
 
-from PIL import ExifTags, Image
-
 from edge_app.capture.stills import STILL_SUFFIXES, read_still
 from edge_app.errors import FishgaugeError
 from edge_app.studio.labels.text import quoted
@@ -96,6 +94,8 @@ def relative_reference(picture: Path, label_file: Path) -> str:
 
 
 def _size_from_header(path: Path) -> Size | None:
+    from PIL import ExifTags, Image  # Here, so that the plain install can import this module.
+
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # Odd EXIF or many pixels: neither affects the size.

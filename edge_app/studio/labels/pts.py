@@ -8,6 +8,7 @@ from edge_app.arrays import Points
 from edge_app.capture.stills import list_files
 from edge_app.errors import FishgaugeError
 from edge_app.geometry import Box
+from edge_app.studio.labels import sidecar
 from edge_app.studio.labels.checks import FishChecker
 from edge_app.studio.labels.model import LabelledFish, LabelledImage, LabelSet
 from edge_app.studio.labels.pictures import PictureFinder, picture_size
@@ -36,14 +37,13 @@ def list_pts(folder: Path) -> list[Path]:
 def read(path: Path) -> LabelSet:
     files = list_pts(path) if path.is_dir() else [path]
     rectangles: _Rectangles = {}
-    for folder in dict.fromkeys(
-        [path if path.is_dir() else path.parent, *(f.parent for f in files)]
-    ):
+    folders = dict.fromkeys([path if path.is_dir() else path.parent, *(f.parent for f in files)])
+    for folder in folders:
         rectangles |= _read_rectangles(folder)
     finder, checker = PictureFinder(), FishChecker()
     images = []
     for file in files:
-        origin, points, point_origins = _read_points(file)
+        origin, points, point_origins = read_points(file)
         picture = finder.beside(file, at(file, 1))
         box_origin, box = rectangles.get(file, ("", None))
         size = picture_size(picture, origin)
@@ -55,7 +55,7 @@ def read(path: Path) -> LabelSet:
                 "rows must follow the file names in text order, 10 before 2"
             )
         images.append(LabelledImage(picture, tuple(fish), origin))
-    return LabelSet(tuple(images))
+    return LabelSet(sidecar.with_marks(images, folders))
 
 
 def write(labels: CheckedLabels, path: Path) -> None:
@@ -75,13 +75,19 @@ def write(labels: CheckedLabels, path: Path) -> None:
             points = np.nan_to_num(points + _FIRST_PIXEL, nan=_MISSING)
             lines = ["version: 1", f"n_points: {len(points)}", "{", *map(format_numbers, points)]
             copy.with_suffix(".pts").write_text("\n".join([*lines, "}", ""]), encoding="utf-8")
+        fish_by_stem = {
+            copy.stem: [fish]
+            for copy, (_, fish) in zip(copies, shapes, strict=True)
+            if fish.box or fish.points is not None
+        }
+        sidecar.write(fish_by_stem, draft, with_class=True)
         if any(fish.box for _, fish in shapes):
             boxes = (fish.box or Box(0, 0, 0, 0) for _, fish in shapes)
             rows = (format_numbers([x, x + w] * 2 + [y, y, y + h, y + h]) for x, y, w, h in boxes)
             (draft / _RECTANGLES).write_text("\n".join([*rows, ""]), encoding="utf-8")
 
 
-def _read_points(path: Path) -> tuple[str, Points, list[str]]:
+def read_points(path: Path) -> tuple[str, Points, list[str]]:
     count_origin, count = "", 0
     rows, origins = [], []
     for origin, row in read_rows(path):

@@ -10,7 +10,8 @@ from pathlib import Path
 from edge_app.capture.stills import STILL_SUFFIXES
 from edge_app.errors import FishgaugeError
 from edge_app.studio.labels.checks import FishChecker
-from edge_app.studio.labels.model import LabelledFish, LabelSet
+from edge_app.studio.labels.marks import Marks
+from edge_app.studio.labels.model import ANY_FISH, LabelledFish, LabelSet
 from edge_app.studio.labels.pictures import Size, picture_size
 
 
@@ -29,6 +30,12 @@ class CheckedLabels:
     point_names: tuple[str, ...]
     point_count: int
 
+    @property
+    def class_numbers(self) -> dict[str, int]:
+        """From 0, in the order of the names."""
+        names = {fish.class_name for image in self.images for fish in image.fish} or {ANY_FISH}
+        return {name: number for number, name in enumerate(sorted(names))}
+
 
 def check_for_writing(labels: LabelSet, path: Path) -> CheckedLabels:
     if not labels.images:
@@ -40,7 +47,9 @@ def check_for_writing(labels: LabelSet, path: Path) -> CheckedLabels:
         fish = tuple(
             checked
             for one in image.fish
-            for checked in checker.checked(one.box, one.points, size, one.origin or str(image.path))
+            for checked in checker.checked(
+                one.box, one.points, size, one.origin or str(image.path), marks=Marks.of(one)
+            )
         )
         images.append(SizedImage(image.path, size, fish))
     return CheckedLabels(tuple(images), labels.point_names, checker.point_count)

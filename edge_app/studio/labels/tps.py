@@ -1,14 +1,17 @@
 """TPS, as tpsDig writes it: one record per specimen, with y pointing up."""
 
 import logging
+import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import msgspec
 import numpy as np
 
 from edge_app.errors import FishgaugeError
 from edge_app.geometry import Box
 from edge_app.studio.labels.checks import FishChecker
+from edge_app.studio.labels.marks import UNMARKED, Marks
 from edge_app.studio.labels.model import LabelledFish, LabelledImage, LabelSet
 from edge_app.studio.labels.pictures import PictureFinder, picture_size, relative_reference
 from edge_app.studio.labels.saving import CheckedLabels, save_text
@@ -23,7 +26,7 @@ from edge_app.studio.labels.text import (
 )
 
 _log = logging.getLogger(__name__)
-_BOX_COMMENT = "fishgauge box "
+_COMMENT = re.compile(r"fishgauge (?:box ([^{]*))?(\{.*)?", re.IGNORECASE)
 _KEYS_WITH_OTHER_ROWS = frozenset({"POINTS", "OUTLINES", "RADII", "RADIIXY", "CHAIN"})
 
 
@@ -36,6 +39,7 @@ class _Record:
     image: str = ""
     image_origin: str = ""
     box: Box | None = None
+    marks: Marks = UNMARKED
 
 
 def read(path: Path) -> LabelSet:
@@ -56,7 +60,9 @@ def read(path: Path) -> LabelSet:
         points[(points < 0).any(axis=1)] = np.nan
         points[:, 1] = size[1] - points[:, 1]
         _, fish = found.setdefault(picture, (record.image_origin, []))
-        fish += checker.checked(record.box, points, size, record.origin, record.point_origins)
+        fish += checker.checked(
+            record.box, points, size, record.origin, record.point_origins, record.marks
+        )
     return LabelSet(
         tuple(LabelledImage(picture, tuple(fish), at) for picture, (at, fish) in found.items())
     )
@@ -75,8 +81,7 @@ def write(labels: CheckedLabels, path: Path) -> None:
             upward = np.nan_to_num(points * (1, -1) + (0, image.size[1]), nan=-1)
             lines += [f"LM={len(points)}", *map(format_numbers, upward.tolist())]
             lines += [f"IMAGE={reference}", f"ID={specimen_id}"]
-            if fish.box is not None:
-                lines.append(f"COMMENT={_BOX_COMMENT}{format_numbers(fish.box)}")
+            lines += _comment_lines(fish)
             specimen_id += 1
     save_text("\n".join([*lines, ""]), path)
 
@@ -114,8 +119,27 @@ def _read_key(key: str, value: str, origin: str, records: list[_Record]) -> None
         if not records or records[-1].image:
             raise FishgaugeError(f"{origin}: each IMAGE= line must follow its own LM= line")
         records[-1].image, records[-1].image_origin = value.strip('"'), origin
-    elif key == "COMMENT" and records and value.lower().startswith(_BOX_COMMENT):
-        box = parse_numbers(value[len(_BOX_COMMENT) :].strip(), origin)
+    elif key == "COMMENT" and records and (comment := _COMMENT.fullmatch(value)):
+        _read_comment(comment, origin, records[-1])
+
+
+def _read_comment(comment: re.Match[str], origin: str, record: _Record) -> None:
+    box_text, marks_text = comment.groups()
+    if box_text is not None:
+        box = parse_numbers(box_text.strip(), origin)
         if len(box) != 4:
-            raise FishgaugeError(f"{origin}: {quoted(value)} needs x, y, width and height")
-        records[-1].box = Box(*box)
+            raise FishgaugeError(f"{origin}: {quoted(comment[0])} needs x, y, width and height")
+        record.box = Box(*box)
+    if marks_text:
+        try:
+            record.marks = msgspec.json.decode(marks_text, type=Marks)
+        except (msgspec.DecodeError, RecursionError) as error:
+            raise FishgaugeError(f"{origin}: {error}") from None
+
+
+def _comment_lines(fish: LabelledFish) -> list[str]:
+    """One line at most, since a specimen has one comment."""
+    parts = [] if fish.box is None else [f"box {format_numbers(fish.box)}"]
+    if (marks := Marks.of(fish)) != UNMARKED:
+        parts.append(msgspec.json.encode(marks).decode())
+    return [f"COMMENT=fishgauge {' '.join(parts)}"] if parts else []

@@ -14,6 +14,15 @@ class Element:
     attributes: dict[str, str]
     origin: str
     children: list["Element"] = field(default_factory=list)
+    text_runs: list[str] = field(default_factory=list)
+
+    def child(self, tag: str) -> "Element | None":
+        return next((child for child in self.children if child.tag == tag), None)
+
+    def text_of(self, tag: str) -> str:
+        """The text of the child with that tag; empty if there is none."""
+        child = self.child(tag)
+        return "".join(child.text_runs).strip() if child else ""
 
     def descendants(self, tag: str) -> list["Element"]:
         return [
@@ -52,6 +61,7 @@ def read_root(path: Path) -> Element:
 
     parser.StartElementHandler = start
     parser.EndElementHandler = lambda _: open_elements.pop()
+    parser.CharacterDataHandler = lambda text: open_elements[-1].text_runs.append(text)
     # Expat fetches nothing unless given a handler for that, so this leaves nothing to expand.
     parser.EntityDeclHandler = refuse_entity
     try:

@@ -1,7 +1,7 @@
 """A YOLO data set's `data.yaml`: where its pictures are, and what a label row holds."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -30,6 +30,7 @@ _KEY_TYPES = {
         Annotated[int, msgspec.Meta(ge=1, le=MAX_POINTS_PER_FISH)],
         Annotated[int, msgspec.Meta(ge=2, le=3)],
     ],
+    "names": dict[int, str] | tuple[str, ...] | str,
     "kpt_names": dict[str, tuple[str, ...]] | tuple[str, ...],
 }
 
@@ -42,6 +43,7 @@ class Settings:
     point_count: int = 0
     values_per_point: int = 3
     point_names: tuple[str, ...] = ()
+    class_names: dict[int, str] = field(default_factory=dict)
 
 
 def read_settings(path: Path) -> Settings:
@@ -73,7 +75,10 @@ def read_settings(path: Path) -> Settings:
         raise FishgaugeError(
             f"{origins['kpt_names']}: {len(names)} names, but `kpt_shape` has {count} points"
         )
-    return Settings(list(dict.fromkeys(pictures)), folders, count, values_per_point, names)
+    classes = values.get("names", ())
+    if not isinstance(classes, dict):
+        classes = dict(enumerate([classes] if isinstance(classes, str) else classes))
+    return Settings(list(dict.fromkeys(pictures)), folders, count, values_per_point, names, classes)
 
 
 def _read_keys(path: Path) -> tuple[dict[str, Any], dict[str, str]]:
