@@ -19,7 +19,7 @@ lint: .venv/.dev .venv/.train
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-SERVERS := mosquitto postgresql ffmpeg systemd openssl
+SERVERS := mosquitto postgresql ffmpeg systemd openssl chromium
 
 test-board:
 	.ci/debian-packages g++ tcl qemu-user gcc-aarch64-linux-gnu libc6-dev-arm64-cross
@@ -65,6 +65,8 @@ $(BIN)/pip:
 
 .venv/.dev: $(BUILD_INPUTS) | $(BIN)/pip
 	$(BIN)/pip install --quiet --editable ".[dev]"
+	# The reference for IDF1 and HOTA. Its own requirements would replace the headless OpenCV.
+	$(BIN)/pip install --quiet --no-deps --ignore-requires-python trackeval==1.3.0 tabulate
 	touch $@
 
 # The version that trained the shipped networks.

@@ -16,8 +16,11 @@ from edge_app.pipeline import TrackSettings
 from edge_app.report.broker import MqttSettings
 from edge_app.report.outbox import OutboxSettings
 from edge_app.report.topics import RigSettings
+from edge_app.scale.settings import ScaleSettings
 from edge_app.sensors.settings import SensorSettings, check_together
+from edge_app.species.settings import SpeciesSettings
 from edge_app.stages import DetectorSettings, LandmarkSettings
+from edge_app.web.settings import WebSettings
 
 MAX_CONFIG_BYTES = 128 << 10
 _MAX_DOTS_IN_LINE = 300
@@ -37,6 +40,9 @@ class Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     landmarks: LandmarkSettings = LandmarkSettings()
     track: TrackSettings = TrackSettings()
     measure: MeasureSettings = MeasureSettings()
+    scale: ScaleSettings = ScaleSettings()
+    species: SpeciesSettings = SpeciesSettings()
+    web: WebSettings | None = None
 
     def __post_init__(self) -> None:
         check_together(self.sensors)

@@ -34,7 +34,7 @@ _COMMANDS = Subcommands(
 )
 _MAX_PICTURE_PIXELS = 250_000_000
 _EXTRA_OF_MODULE = (
-    dict.fromkeys(("matplotlib", "yaml", "PIL"), "studio")
+    dict.fromkeys(("matplotlib", "PIL"), "studio")
     | dict.fromkeys(("torch", "safetensors", "huggingface_hub", "transformers"), "train")
     | dict.fromkeys(("dask", "distributed"), "cluster")
 )
