@@ -1,9 +1,11 @@
 """The collector's tables, in SQLite or PostgreSQL, behind one small interface."""
 
 import contextlib
+import os
 import re
 import sqlite3
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import Any
 
 from edge_app.collect.settings import Location
@@ -51,6 +53,7 @@ CREATE INDEX malformed_by_time ON malformed (received_s);
 INSERT INTO fishgauge_format VALUES ({FORMAT_VERSION})
 """
 _SET_UP_LOCK = 0x66697368
+_STREAMED_AT_ONCE = 2000
 # libpq's defaults would wait for hours on a dead link.
 _POSTGRES_DEFAULTS = {"connect_timeout": "15", "tcp_user_timeout": "60000", "keepalives_idle": "30"}
 
@@ -62,19 +65,24 @@ class DatabaseError(FishgaugeError):
 class Database:
     """Statements are written for both, with `?` for each value."""
 
-    def __init__(self, location: Location) -> None:
+    def __init__(self, location: Location, is_read_only: bool = False) -> None:
         self._name, self._is_postgres = str(location), location.path is None
         self._errors: type[Exception] = sqlite3.Error
         self._connection: Any = None
         with self._explaining():
-            if location.path:
+            if location.path and is_read_only:
+                self._connection = sqlite3.connect(_reading(location.path), timeout=30, uri=True)
+            elif location.path:
                 self._connection = sqlite3.connect(location.path, timeout=30, isolation_level=None)
                 self._connection.execute("PRAGMA journal_mode = WAL")
                 self._connection.execute("PRAGMA synchronous = FULL")
             else:
                 self._connect_postgres(location.secret_url or "")
         try:
-            self._set_up()
+            if is_read_only:
+                self._check_readable()
+            else:
+                self._set_up()
         except FishgaugeError:
             self.close()
             raise
@@ -95,6 +103,17 @@ class Database:
         with self._explaining():
             cursor = self._connection.execute(self._in_dialect(statement), values)
             return list(cursor.fetchall()) if cursor.description else []
+
+    def stream(self, statement: str, *values: object) -> Iterator[Any]:
+        """The rows of one snapshot, a few at a time."""
+        with self._explaining():
+            if not self._is_postgres:
+                rows = self._connection.execute(statement, values)
+                yield from iter(rows.fetchone, None)
+                return
+            with self._connection.transaction(), self._connection.cursor("records") as cursor:
+                cursor.itersize = _STREAMED_AT_ONCE
+                yield from cursor.execute(self._in_dialect(statement), values)
 
     def run_many(self, statement: str, rows: Sequence[Sequence[object]]) -> None:
         if rows:
@@ -140,18 +159,38 @@ class Database:
         # A collector that hangs must not keep the others from its rigs.
         self.run("SET idle_in_transaction_session_timeout = '60s'")
 
+    def _check_readable(self) -> None:
+        if self._is_postgres:
+            self.run("SET default_transaction_read_only = on")
+            self.run("SET idle_in_transaction_session_timeout = 0")  # as behind a pager
+            found = self.run("SELECT 1 WHERE to_regclass('fishgauge_format') IS NOT NULL")
+        else:
+            found = self.run("SELECT 1 FROM sqlite_master WHERE name = 'fishgauge_format'")
+        if not found or self._version() is None:
+            raise FishgaugeError(f"{self._name}: not a database that `fishgauge collect` made")
+
+    def _version(self) -> int | None:
+        version: int | None = self.run("SELECT max(version) FROM fishgauge_format")[0][0]
+        if version and version > FORMAT_VERSION:
+            raise FishgaugeError(
+                f"{self._name}: its tables have format {version}, from a later fishgauge;"
+                f" this one writes {FORMAT_VERSION}"
+            )
+        return version
+
     def _set_up(self) -> None:
         with self.transaction():
             if self._is_postgres:
                 self.run("SELECT pg_advisory_xact_lock(?)", _SET_UP_LOCK)
             self.run("CREATE TABLE IF NOT EXISTS fishgauge_format (version INTEGER NOT NULL)")
-            ((version,),) = self.run("SELECT max(version) FROM fishgauge_format")
-            if version is None:
+            if self._version() is None:
                 time, binary = ("TIMESTAMPTZ", "BYTEA") if self._is_postgres else ("TEXT", "BLOB")
                 for statement in _TABLES.format(time=time, bytes=binary).split(";"):
                     self.run(statement)
-            elif version > FORMAT_VERSION:
-                raise FishgaugeError(
-                    f"{self._name}: its tables have format {version}, from a later fishgauge;"
-                    f" this one writes {FORMAT_VERSION}"
-                )
+
+
+def _reading(path: Path) -> str:
+    """SQLite cannot make its journal on a read-only disk, where nothing can change either."""
+    path = path.resolve()
+    is_frozen = not (os.access(path.parent, os.W_OK) or Path(f"{path}-wal").exists())
+    return f"{path.as_uri()}?mode=ro&immutable={int(is_frozen)}"

@@ -6,7 +6,7 @@ import signal
 import time
 from collections.abc import Callable, Iterator
 
-from edge_app.capture.live import LiveCamera
+from edge_app.assembly import build_stages, open_camera
 from edge_app.config import Config
 from edge_app.daemon.analysis import Analysis, FileAnalysis, LiveAnalysis, Recordings
 from edge_app.daemon.health import Health
@@ -15,14 +15,13 @@ from edge_app.daemon.supervisor import Supervisor, Worker, notify
 from edge_app.errors import FishgaugeError
 from edge_app.measure.records import FishRecord
 from edge_app.report.broker import verify_files
-from edge_app.report.envelope import Stamper
+from edge_app.report.envelope import Fields, Stamper
 from edge_app.report.home_assistant import discovery_messages
 from edge_app.report.outbox import Outbox
 from edge_app.report.recorder import Recorder
 from edge_app.report.summary import Summary
 from edge_app.report.uplink import Uplink
 from edge_app.sensors.ports import Sensors
-from edge_app.stages import load_stages
 
 _TICK_S = 0.05
 _NEWS_S = 5.0
@@ -68,7 +67,7 @@ class Daemon:
         self._config, self._supervisor, stamper = config, Supervisor(), Stamper(rig)
         self._outbox = Outbox(rig, config.outbox, self._supervisor.excuse)
         try:  # after the outbox's lock: a second daemon must not reload the FPGA under the first
-            stages = load_stages(config.detector, config.landmarks, config.measure)
+            stages = build_stages(config)
         except BaseException:
             self._outbox.close()
             raise
@@ -81,12 +80,14 @@ class Daemon:
         self._analysis: Analysis = (
             FileAnalysis(config, stages, self._report, recordings, lambda: self._recorder.is_behind)
             if recordings
-            else LiveAnalysis(config, stages, self._report, LiveCamera(camera))
+            else LiveAnalysis(config, stages, self._report, open_camera(config))
         )
-        self._health = Health(
+        self.health = Health(
             self._analysis, self._outbox, self._recorder, self._uplink, self._sensors, self._summary
         )
-        self._alarms: dict[str, str] = {}
+        self.alarms: dict[str, str] = {}
+        self.on_fish: Callable[[FishRecord, Fields], None] | None = None
+        """Gets each fish and its record, on the analysis thread."""
         self._connections = 0
         _log.info("%s is watching %s", rig.name, camera.source.name)
 
@@ -114,7 +115,9 @@ class Daemon:
         fields = fish.to_json()
         # Today's water says nothing about a fish in an old recording.
         readings = self._sensors.fresh() if self._analysis.camera else {}
-        self._recorder.add("fish", fields | readings, seen_s)
+        record = self._recorder.add("fish", fields | readings, seen_s)
+        if self.on_fish:
+            self.on_fish(fish, record)
         self._summary.add(fields)
 
     def _watch(self, is_stopping: Callable[[], bool]) -> None:
@@ -137,12 +140,12 @@ class Daemon:
             time.sleep(_TICK_S)
 
     def _has_failed(self) -> bool:
-        self._health.failure = self._health.failure or self._supervisor.failure()
-        return self._health.failure is not None
+        self.health.failure = self.health.failure or self._supervisor.failure()
+        return self.health.failure is not None
 
     def _log_news(self) -> bool:
         """Each alarm is logged when it starts, changes and ends."""
-        alarms, earlier = self._health.alarms(), self._alarms
+        alarms, earlier = self.health.alarms(), self.alarms
         for code, text in alarms.items():
             if text != earlier.get(code):
                 _log.warning("%s: %s", code, text)
@@ -154,7 +157,7 @@ class Daemon:
         is_reconnected = connections != self._connections
         if is_reconnected and self._config.mqtt:
             _log.info("connected to %s", self._config.mqtt.name)
-        self._alarms, self._connections = alarms, connections
+        self.alarms, self._connections = alarms, connections
         return is_reconnected or alarms.keys() != earlier.keys()
 
     def _report_sensors(self) -> None:
@@ -162,7 +165,7 @@ class Daemon:
             self._recorder.add("sensors", readings)
 
     def _report_health(self) -> None:
-        health = self._recorder.add("health", self._health.report())
+        health = self._recorder.add("health", self.health.report())
         if self._recorder.trouble and self._uplink:
             self._uplink.send_unstored_health(health)
 
@@ -192,12 +195,12 @@ class Daemon:
             time.sleep(_TICK_S)
 
     def _last_status(self) -> str:
-        return "offline" if self._health.failure else "stopped"
+        return "offline" if self.health.failure else "stopped"
 
     def _conclude(self, was_stopped: bool) -> None:
         outbox, uplink, mqtt = self._outbox, self._uplink, self._config.mqtt
         if self._has_failed():
-            raise FishgaugeError(self._health.failure)
+            raise FishgaugeError(self.health.failure)
         if held := self._recorder.held_count:
             cause = self._recorder.trouble or f"{outbox.path}: the disk does not answer"
             raise FishgaugeError(f"{cause}; {held} records were not stored")

@@ -122,14 +122,18 @@ def reading(state_dir: Path) -> Iterator[sqlite3.Connection]:
 
 def stored_fish(state_dir: Path) -> Iterator[str]:
     """The payload of every fish still held, sent or not, oldest first."""
+    return stored_payloads(state_dir, "fish")
+
+
+def stored_payloads(state_dir: Path, kind: str) -> Iterator[str]:
     query = (
-        "SELECT position, payload FROM records WHERE position > ? AND kind = 'fish'"
+        "SELECT position, payload FROM records WHERE position > ? AND kind = ?"
         " ORDER BY position LIMIT 1000"
     )
     with reading(state_dir) as database:
         position = 0
         # In batches: one long read, as behind a pager, would let the daemon's journal grow.
-        while rows := database.execute(query, (position,)).fetchall():
+        while rows := database.execute(query, (position, kind)).fetchall():
             position = rows[-1][0]
             yield from (payload for _, payload in rows)
 

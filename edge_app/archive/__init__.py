@@ -1,0 +1,1 @@
+"""Independent jobs on all cores or on a Dask cluster, resumable after a kill."""
