@@ -1,0 +1,31 @@
+"""The options that choose among a fleet's records."""
+
+import argparse
+from datetime import datetime, timezone
+
+from edge_app.errors import FishgaugeError
+from edge_app.stock.records import Selection
+
+
+def add_selection(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--site", help="only this site's records")
+    add("--rig", help="only this rig's records")
+    add("--since", type=_moment, metavar="TIME", help="from this date or time, UTC unless stated")
+    add("--until", type=_moment, metavar="TIME", help="up to, and without, this one")
+
+
+def selection(arguments: argparse.Namespace) -> Selection:
+    if arguments.since and arguments.until and arguments.since >= arguments.until:
+        raise FishgaugeError("--since must be before --until; a date alone means its midnight")
+    return Selection(arguments.site, arguments.rig, arguments.since, arguments.until)
+
+
+def _moment(text: str) -> datetime:
+    try:
+        moment = datetime.fromisoformat(text.strip().upper().replace("Z", "+00:00"))
+        return moment.replace(tzinfo=moment.tzinfo or timezone.utc).astimezone(timezone.utc)
+    except (ValueError, OverflowError):
+        raise argparse.ArgumentTypeError(
+            f"must be written as 2027-03-31 or 2027-03-31T14:30, not {text!r}"
+        ) from None
