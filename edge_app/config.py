@@ -20,6 +20,8 @@ from edge_app.scale.settings import ScaleSettings
 from edge_app.sensors.settings import SensorSettings, check_together
 from edge_app.species.settings import SpeciesSettings
 from edge_app.stages import DetectorSettings, LandmarkSettings
+from edge_app.stock.audit import AuditSettings
+from edge_app.stock.weight import WeightSettings
 from edge_app.web.settings import WebSettings
 
 MAX_CONFIG_BYTES = 128 << 10
@@ -42,6 +44,8 @@ class Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     measure: MeasureSettings = MeasureSettings()
     scale: ScaleSettings = ScaleSettings()
     species: SpeciesSettings = SpeciesSettings()
+    weight: WeightSettings = WeightSettings()
+    audit: AuditSettings = AuditSettings()
     web: WebSettings | None = None
 
     def __post_init__(self) -> None:

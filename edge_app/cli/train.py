@@ -2,7 +2,7 @@
 
 import argparse
 
-from edge_app.cli import train_landmarks, train_networks
+from edge_app.cli import train_landmarks, train_networks, train_species
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -18,6 +18,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     train_networks.configure_cutouts(
         commands.add_parser("cutouts", help="cut fish out, for pasting into training scenes")
+    )
+    train_landmarks.configure_reshaped(
+        commands.add_parser(
+            "reshaped", help="warp labelled fish to the shape of a few of another kind"
+        )
+    )
+    train_species.configure(
+        commands.add_parser("species", help="a species model, from a folder of crops per species")
     )
     train_landmarks.configure_mean_fish(
         commands.add_parser("mean-fish", help="the average fish, which the simulated pen animates")

@@ -19,6 +19,7 @@ from edge_app.arrays import Array
 from edge_app.detect.tensors import INPUT_SCALE
 from edge_app.errors import FishgaugeError
 from edge_app.studio.nets.networks import DetectorNet, VerifierNet
+from edge_app.studio.nets.restore import restore_from_int8
 
 Net = TypeVar("Net", DetectorNet, VerifierNet)
 
@@ -34,7 +35,7 @@ class Schedule:
     steps: int
     seed: int = 0
     start_from: Path | None = None
-    """Float weights; without them training starts from the ImageNet backbone."""
+    """Float weights or an int8 model; without them training starts from the ImageNet backbone."""
 
 
 def new_network(kind: type[Net], schedule: Schedule) -> Net:
@@ -110,6 +111,9 @@ def save_weights(network: nn.Module, path: Path) -> None:
 
 def load_weights(network: DetectorNet | VerifierNet, path: Path) -> None:
     """A verifier can also start from a detector's weights, of which it takes the backbone."""
+    if path.suffix == ".tflite":
+        restore_from_int8(network, path)
+        return
     try:
         weights = load_file(path)
         if isinstance(network, VerifierNet) and "score.weight" in weights:

@@ -1,0 +1,58 @@
+"""Float weights back from an int8 file, so that any installed model can be fine-tuned."""
+
+import struct
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from ai_edge_litert import schema_py_generated as schema
+from torch import Tensor, nn
+
+from edge_app.errors import FishgaugeError
+from edge_app.studio.nets.layers import Conv, Double
+
+
+@torch.no_grad()
+def restore_from_int8(network: nn.Module, path: Path) -> list[str]:
+    """Undo `export_int8` but for its rounding. Returns the names of the file's outputs."""
+    layers: list[Any] = []
+    hooks = [
+        layer.register_forward_hook(lambda called, *_: layers.append(called))
+        for layer in network.modules()
+        if isinstance(layer, Conv | Double)
+    ]
+    network(torch.zeros(1, 3, 32, 32))
+    for hook in hooks:
+        hook.remove()
+    try:
+        model = schema.ModelT.InitFromPackedBuf(path.read_bytes())
+        (graph,) = model.subgraphs
+        filters = [operator.inputs for operator in graph.operators if len(operator.inputs) >= 3]
+        for layer, inputs in zip(layers, filters, strict=True):
+            weight, bias = (_real_values(model, graph.tensors[inputs[at]]) for at in (1, -1))
+            _set_filters(layer, weight, bias)
+        return [graph.tensors[output].name.decode() for output in graph.outputs]
+    except (struct.error, AttributeError, IndexError, RuntimeError, TypeError, ValueError) as error:
+        raise FishgaugeError(f"{path}: not an int8 file of this network") from error
+
+
+def _real_values(model: Any, tensor: Any) -> Tensor:
+    kind = np.int8 if tensor.type == schema.TensorType.INT8 else np.int32
+    steps = model.buffers[tensor.buffer].data.view(kind).reshape(tensor.shape)
+    shape = np.ones(steps.ndim, int)
+    shape[tensor.quantization.quantizedDimension] = -1
+    return torch.from_numpy(steps.astype(np.float32) * tensor.quantization.scale.reshape(shape))
+
+
+def _set_filters(layer: Any, weight: Tensor, bias: Tensor) -> None:
+    if isinstance(layer, Conv):
+        weight = weight.permute((3, 0, 1, 2) if layer.depthwise else (0, 3, 1, 2))
+        layer.gain.copy_(weight.flatten(1).norm(dim=1).clamp(min=1e-6))
+        weight = weight / layer.gain[:, None, None, None]
+    else:
+        weight = weight.permute(3, 0, 1, 2)
+    if weight.shape != layer.weight.shape:
+        raise ValueError("another layer")
+    layer.weight.copy_(weight)
+    layer.bias.copy_(bias)
