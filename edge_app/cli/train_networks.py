@@ -47,6 +47,17 @@ def configure_cutouts(parser: argparse.ArgumentParser) -> None:
         help="how much of a crop's width and height the fish spans",
     )
     add(
+        "--clearest",
+        type=between(1, 10**6),
+        metavar="N",
+        help="of a label file's boxed fish, try only the N clearest, and keep the clean masks",
+    )
+    add(
+        "--fixed-camera",
+        action="store_true",
+        help="find the masks by comparing each frame with like ones, without a network",
+    )
+    add(
         "--per-folder",
         type=between(1, 10**6),
         default=100,
@@ -125,10 +136,19 @@ def _train_verifier(arguments: argparse.Namespace) -> None:
 
 
 def _cut_out(arguments: argparse.Namespace) -> None:
-    from edge_app.studio.nets.cutouts import cut_crops, cut_labelled
+    from edge_app.studio.nets.cutouts import (
+        cut_by_difference,
+        cut_clearest,
+        cut_crops,
+        cut_labelled,
+    )
 
     if arguments.fill:
         cutouts = cut_crops(arguments.source, arguments.out, arguments.fill, arguments.per_folder)
+    elif arguments.fixed_camera:
+        cutouts = cut_by_difference(read_labels(arguments.source), arguments.out)
+    elif arguments.clearest:
+        cutouts = cut_clearest(read_labels(arguments.source), arguments.out, arguments.clearest)
     else:
         cutouts = cut_labelled(read_labels(arguments.source), arguments.out)
     if not cutouts.images:

@@ -3,6 +3,7 @@
 A cutout is a PNG whose alpha channel is the fish. The pixels under zero alpha are kept.
 """
 
+from dataclasses import replace
 from pathlib import Path
 
 import cv2
@@ -14,6 +15,7 @@ from edge_app.capture.stills import list_stills, read_still
 from edge_app.geometry import Box
 from edge_app.studio.labels.model import LabelledFish, LabelledImage, LabelSet
 from edge_app.studio.nets.segment import segment
+from edge_app.studio.synth.lifting import lift_fish
 
 _MIN_CROP_QUALITY = 0.8
 _MIN_CROP_SIDE_PX = 48
@@ -22,22 +24,20 @@ _CONTEXT = 1.25
 
 def cut_labelled(labels: LabelSet, out_dir: Path) -> LabelSet:
     """Cut out every labelled fish; the result holds its points in the cutout's coordinates."""
-    crops, points = [], []
+    crops, moved = [], []
     for image in labels.images:
         pixels = read_still(image.path)
         for fish in image.fish:
-            box = fish.extent
-            margin_px = box.diagonal * (_CONTEXT - 1) / 2
-            window = Box.centred(*box.centre, box.w + 2 * margin_px, box.h + 2 * margin_px)
-            x, y, w, h = (int(value) for value in window.clipped(*pixels.shape[1::-1]))
-            crops.append((pixels[y : y + h, x : x + w], box._replace(x=box.x - x, y=box.y - y)))
-            points.append(None if fish.points is None else fish.points - (x, y))
+            crop, box = _crop_around(pixels, fish.extent)
+            crops.append((crop, box))
+            shift = np.subtract(box[:2], fish.extent[:2])
+            points = None if fish.points is None else fish.points + shift
+            moved.append(replace(fish, points=points, points_made_by=fish.point_makers))
     masks = tqdm(segment(crops, columns=1, rows=3), total=len(crops), unit="fish", disable=None)
     images = []
-    for index, ((crop, _), shape, mask) in enumerate(zip(crops, points, masks, strict=True)):
+    for index, ((crop, _), fish, mask) in enumerate(zip(crops, moved, masks, strict=True)):
         path = _save(out_dir, index, crop, mask.alpha)
-        fish = LabelledFish(Box(*cv2.boundingRect(mask.alpha)), shape)
-        images.append(LabelledImage(path, (fish,)))
+        images.append(LabelledImage(path, (replace(fish, box=Box(*cv2.boundingRect(mask.alpha))),)))
     return LabelSet(tuple(images), labels.point_names)
 
 
@@ -55,13 +55,53 @@ def cut_crops(folder: Path, out_dir: Path, fill: float, per_folder: int) -> Labe
             height, width = pixels.shape[:2]
             if max(width, height) * fill >= _MIN_CROP_SIDE_PX:
                 crops.append((pixels, Box(0, 0, width, height).scaled(fill)))
+    return _cut_clean(crops, out_dir)
+
+
+def cut_clearest(labels: LabelSet, out_dir: Path, most: int) -> LabelSet:
+    """Cut out up to `most` boxed fish that are large, whole and alone, the sharpest first."""
+    crops = []
+    for image in labels.images:
+        pixels, boxes = read_still(image.path), [fish.extent for fish in image.fish]
+        inside = Box.of_image(pixels).scaled(0.99)
+        for box in boxes:
+            covered = sum(box.intersection(other).area for other in boxes) - box.area
+            is_whole = box.intersection(inside).area > 0.999 * box.area
+            if max(box[2:]) >= _MIN_CROP_SIDE_PX and is_whole and covered < 0.15 * box.area:
+                crop, inner = _crop_around(pixels, box)
+                crops.append((crop.copy(), inner))
+    crops.sort(key=lambda crop: -cv2.Laplacian(crop[0], cv2.CV_32F).std())
+    return _cut_clean(crops[:most], out_dir)
+
+
+def cut_by_difference(labels: LabelSet, out_dir: Path) -> LabelSet:
+    """Cut out the boxed fish of fixed cameras, by how they differ from the empty scene."""
+    return LabelSet(
+        tuple(
+            LabelledImage(
+                _save(out_dir, index, crop, alpha),
+                (LabelledFish(Box(*cv2.boundingRect(alpha)), None, made_by="model"),),
+            )
+            for index, (crop, alpha) in enumerate(lift_fish(labels))
+        )
+    )
+
+
+def _crop_around(pixels: Image, box: Box) -> tuple[Image, Box]:
+    margin_px = box.diagonal * (_CONTEXT - 1) / 2
+    window = Box.centred(*box.centre, box.w + 2 * margin_px, box.h + 2 * margin_px)
+    x, y, w, h = (int(value) for value in window.clipped(*pixels.shape[1::-1]))
+    return pixels[y : y + h, x : x + w], box._replace(x=box.x - x, y=box.y - y)
+
+
+def _cut_clean(crops: list[tuple[Image, Box]], out_dir: Path) -> LabelSet:
     masks = tqdm(segment(crops, columns=4, rows=5), total=len(crops), unit="fish", disable=None)
     images = []
     for index, ((crop, prompt), mask) in enumerate(zip(crops, masks, strict=True)):
         box = Box(*cv2.boundingRect(mask.alpha))
         if mask.quality >= _MIN_CROP_QUALITY and box.iou(prompt) > 0.5 and _is_clean(mask.alpha):
             path = _save(out_dir, index, crop, mask.alpha)
-            images.append(LabelledImage(path, (LabelledFish(box, None),)))
+            images.append(LabelledImage(path, (LabelledFish(box, None, made_by="model"),)))
     return LabelSet(tuple(images))
 
 

@@ -6,13 +6,15 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from edge_app.arrays import Image
+from edge_app.arrays import Array, Image
 from edge_app.capture.stills import read_still
 from edge_app.geometry import Box, similarity_matrix, transform_points
 from edge_app.studio.labels.model import LabelSet
-from edge_app.studio.synth.fields import log_uniform, pick, random_colour, smooth_noise
+from edge_app.studio.synth.fields import blend, log_uniform, pick, random_colour, smooth_noise
 
 _LONGEST_SIDE_PX = 720
+_FRAME_PX = 560
+"""About how wide the detector sees a whole frame."""
 _MIN_VISIBLE_SHARE = 0.25
 
 
@@ -36,8 +38,32 @@ class RealFrames:
 
     def crop(self, rng: Generator, width: int, height: int) -> tuple[Image, list[Box]]:
         """A random view of a random frame, and the boxes that show in it."""
-        index = min(int(np.searchsorted(self._cumulative, rng.random())), len(self._frames) - 1)
-        return _view(*self._frames[index], rng, width, height)
+        return _view(*self._pick(rng), rng, width, height)
+
+    def turned(self, rng: Generator, width: int, height: int) -> Image:
+        """A view without fish at any angle and zoom, so that a few places give many backdrops."""
+        for _ in range(8):
+            pixels, boxes = self._pick(rng)
+            rows, columns = pixels.shape[:2]
+            scale = _FRAME_PX / max(rows, columns) * log_uniform(rng, 0.65, 1.8)
+            turn_rad = rng.uniform(0, 7) if rng.random() < 0.6 else rng.normal(0, 0.2)
+            centre = rng.uniform(0.15, 0.85) * columns, rng.uniform(0.3, 0.85) * rows
+            matrix = similarity_matrix(
+                centre, (width / 2, height / 2), scale, turn_rad, rng.random() < 0.5
+            )
+            corners = np.array([[0, 0], [width, 0], [0, height], [width, height]])
+            reach = Box.around(transform_points(cv2.invertAffineTransform(matrix), corners))
+            # Beyond the frame's edge the picture is mirrored, and its fish with it.
+            reach = Box.around(_folded(reach, columns, rows))
+            if not any(box.intersection(reach).area for box in boxes):
+                return cv2.warpAffine(
+                    pixels, matrix, (width, height), borderMode=cv2.BORDER_REFLECT
+                )
+        return drawn_backdrop(rng, width, height)
+
+    def _pick(self, rng: Generator) -> tuple[Image, list[Box]]:
+        index = int(np.searchsorted(self._cumulative, rng.random()))
+        return self._frames[min(index, len(self._frames) - 1)]
 
     def without_fish(self, rng: Generator, width: int, height: int) -> Image:
         for _ in range(3):
@@ -48,6 +74,21 @@ class RealFrames:
             return drawn_backdrop(rng, width, height)
         pixels, _ = self._frames[pick(rng, self._empty)]
         return _view(pixels, [], rng, width, height)[0]
+
+
+def patchwork(frames: RealFrames, rng: Generator, width: int, height: int) -> Image:
+    """Parts of several places in one light, meeting at soft or ragged edges."""
+    canvas = frames.turned(rng, width, height)
+    for _ in range(rng.integers(0, 3)):
+        part = frames.turned(rng, width, height)
+        (wanted, room), (own, spread) = cv2.meanStdDev(canvas), cv2.meanStdDev(part)
+        contrast = min((room.mean() + 8) / (spread.mean() + 1) * log_uniform(rng, 0.6, 1.8), 1.5)
+        offset = wanted * rng.uniform(0.8, 1.2) - contrast * own
+        part = cv2.transform(part, np.column_stack([np.eye(3) * contrast, offset]))
+        field = smooth_noise(rng, width, height, int(rng.integers(3, 7)))
+        field += np.float32(0.15) * smooth_noise(rng, width, height, int(rng.integers(12, 50)))
+        blend(canvas, part, np.clip(field * np.float32(log_uniform(rng, 1, 20)), 0, 1))
+    return canvas
 
 
 def drawn_backdrop(rng: Generator, width: int, height: int) -> Image:
@@ -66,6 +107,11 @@ def drawn_backdrop(rng: Generator, width: int, height: int) -> Image:
     return cv2.resize(coarse, (width, height), interpolation=cv2.INTER_CUBIC)
 
 
+def _folded(reach: Box, columns: int, rows: int) -> Array:
+    low, high = np.array(reach[:2]), np.add(reach[:2], reach[2:])
+    return np.array([low, high, np.abs(low), np.minimum(high, (2 * columns, 2 * rows) - high)])
+
+
 def _look(pixels: Image) -> bytes:
     thumbnail = cv2.resize(pixels[..., 1], (3, 3), interpolation=cv2.INTER_AREA)
     return bytes((thumbnail > thumbnail.mean()).tobytes()) + bytes(
@@ -78,7 +124,7 @@ def _view(
 ) -> tuple[Image, list[Box]]:
     rows, columns = pixels.shape[:2]
     scale = max(
-        420 / max(rows, columns) * log_uniform(rng, 0.8, 2.0), width / columns, height / rows
+        _FRAME_PX / max(rows, columns) * log_uniform(rng, 0.75, 1.5), width / columns, height / rows
     )
     half = np.array([width, height]) / 2 / scale
     centre = rng.uniform(0, 1, 2) * (columns, rows)

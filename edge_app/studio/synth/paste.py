@@ -44,6 +44,13 @@ class Cutout:
         box = Box(*(np.tile(factor, 2) * self.box).tolist())
         return Cutout(cv2.resize(pixels, size), box, (self.points + 0.5) * factor - 0.5)
 
+    def shortened(self, share: float) -> Cutout:
+        height, width = self.pixels.shape[:2]
+        pixels = cv2.resize(self.pixels, (max(2, round(width * share)), height))
+        share = pixels.shape[1] / width
+        box = self.box._replace(x=self.box.x * share, w=self.box.w * share)
+        return Cutout(pixels, box, (self.points + 0.5) * (share, 1) - 0.5)
+
 
 def load_cutouts(image: LabelledImage, context: float) -> list[Cutout]:
     """Each fish of the image with `context` box diagonals of picture on every side.
@@ -106,8 +113,13 @@ def placement(
     return similarity_matrix(cutout.box.centre, centre, scale, turn_rad, mirror)
 
 
-def paste(canvas: Image, cutout: Cutout, matrix: Array, rng: Generator) -> tuple[Box, float]:
-    """Blend the fish in, in place. Returns its visible box and the share of it that is visible."""
+def paste(
+    canvas: Image, cutout: Cutout, matrix: Array, rng: Generator, as_filmed: bool = False
+) -> tuple[Box, float]:
+    """Blend the fish in, in place. Returns its visible box and the share of it that is visible.
+
+    It is lit anew, or `as_filmed` keeps its look against the water.
+    """
     height, width = cutout.pixels.shape[:2]
     corners = np.array([[0, 0], [width, 0], [0, height], [width, height]])
     reach = Box.around(transform_points(matrix, corners)).clipped(*canvas.shape[1::-1])
@@ -117,7 +129,10 @@ def paste(canvas: Image, cutout: Cutout, matrix: Array, rng: Generator) -> tuple
     region = canvas[y : y + h, x : x + w]
     local = matrix - np.array([[0, 0, x], [0, 0, y]])
     colour = cv2.warpAffine(
-        _recolour(cutout, region, rng), local, (w, h), borderMode=cv2.BORDER_REPLICATE
+        (_rewater if as_filmed else _recolour)(cutout, region, rng),
+        local,
+        (w, h),
+        borderMode=cv2.BORDER_REPLICATE,
     )
     alpha = cv2.warpAffine(cv2.extractChannel(cutout.pixels, 3), local, (w, h))
     left, top, box_w, box_h = cv2.boundingRect((alpha > 127).view(np.uint8))
@@ -125,19 +140,37 @@ def paste(canvas: Image, cutout: Cutout, matrix: Array, rng: Generator) -> tuple
     visible_share = cv2.sumElems(alpha)[0] / max(whole, 1.0)
 
     length_px = cutout.box.diagonal * float(np.hypot(*matrix[0, :2]))
-    if rng.random() < 0.3:
+    if rng.random() < (0.05 if as_filmed else 0.3):
         _cast_shadow(canvas, alpha, (x, y), length_px, rng)
     weight: Array = alpha.astype(np.float32) / 255
-    if rng.random() < 0.25:  # leave some of the water that the fish was filmed in
+    if rng.random() < 0.25 and not as_filmed:  # leave some of the water that the fish was filmed in
         side = 1 + 2 * int(length_px * rng.uniform(0.005, 0.025))
         weight = cv2.blur(cv2.dilate(weight, np.ones((side, side), np.uint8)), (side, side))
     elif rng.random() < 0.5:  # masks keep a rim of dark water, which a real fish lacks
         side = 1 + 2 * round(length_px * rng.uniform(0.002, 0.009))
         weight = cv2.erode(weight, np.ones((side, side), np.uint8))
     weight = cv2.GaussianBlur(weight, (0, 0), rng.uniform(0.3, 0.6 + length_px / 250))
-    opacity = rng.uniform(0.55, 1) if rng.random() < 0.3 else 1.0
+    opacity = rng.uniform(0.55, 1) if rng.random() < 0.3 and not as_filmed else 1.0
     blend(region, colour, weight * np.float32(opacity))
     return Box(x + left, y + top, box_w, box_h), visible_share
+
+
+def _rewater(cutout: Cutout, behind: Image, rng: Generator) -> Image:
+    """Swap the water that the fish was filmed in for this, and see it through more or less haze."""
+    colour = cv2.cvtColor(cutout.pixels, cv2.COLOR_BGRA2BGR)
+    inside = (cv2.extractChannel(cutout.pixels, 3) > 127).view(np.uint8)
+    own, spread = (values.ravel() for values in cv2.meanStdDev(colour, mask=inside))
+    lead = own - cv2.mean(colour, 1 - inside)[:3]
+    water, roughness = (values.ravel() for values in cv2.meanStdDev(behind))
+    # What lies behind a fish is further off, so the fish is seldom much hazier than that.
+    wanted_levels = max(log_uniform(rng, 5, 40), roughness.mean() * rng.uniform(0.5, 1.2))
+    contrast = min(wanted_levels / (np.hypot(spread.mean(), np.abs(lead).mean()) + 1), 1.6)
+    saturation = rng.uniform(0.2, 1)
+    mix = (np.eye(3) * saturation + (1 - saturation) / 3) * contrast
+    offset = (
+        water + mix @ (lead * rng.uniform(-0.3, 1.1) - own) + rng.normal(0, 0.12 * wanted_levels, 3)
+    )
+    return cv2.transform(colour, np.column_stack([mix, offset]))
 
 
 def _recolour(cutout: Cutout, behind: Image, rng: Generator) -> Image:
