@@ -9,8 +9,8 @@ import numpy as np
 
 from edge_app.align.cascade import PATCH_HEIGHT, PATCH_WIDTH
 from edge_app.align.scheme import Scheme
-from edge_app.arrays import Array, Points
 from edge_app.studio.landmarks.shapes import mean_shape
+from edge_app.studio.landmarks.thin_plate import thin_plate_weights
 from edge_app.studio.synth.paste import Cutout
 
 _ZOOM = 2.5
@@ -22,7 +22,7 @@ def write_mean_fish(fishes: Sequence[Cutout], scheme: Scheme, path: Path) -> Non
     whole = [fish for fish in fishes if not np.isnan(fish.points).any()]
     mean = mean_shape(whole, scheme) * _ZOOM
     rows, columns = np.mgrid[: round(PATCH_HEIGHT * _ZOOM), : round(PATCH_WIDTH * _ZOOM)]
-    weights = _thin_plate_weights(mean, np.column_stack([columns.ravel(), rows.ravel()]))
+    weights = thin_plate_weights(mean, np.column_stack([columns.ravel(), rows.ravel()]), _STIFFNESS)
     total = np.zeros((*rows.shape, 4))
     for fish in whole:
         sources = (weights @ fish.points).reshape(*rows.shape, 2).astype(np.float32)
@@ -35,19 +35,3 @@ def write_mean_fish(fishes: Sequence[Cutout], scheme: Scheme, path: Path) -> Non
     sprite = np.dstack([colour * (cv2.dilate(alpha, np.ones((15, 15))) > 0)[..., None], alpha])
     path.write_bytes(cv2.imencode(".png", np.clip(sprite, 0, 255).astype(np.uint8))[1].tobytes())
     path.with_suffix(".json").write_text(json.dumps(mean.round(2).tolist()) + "\n")
-
-
-def _thin_plate_weights(anchors: Points, positions: Points) -> Array:
-    """(positions, anchors): times another shape, it gives where each position lies on that."""
-
-    def basis(points: Points) -> Array:
-        squared = ((points[:, None] - anchors) ** 2).sum(axis=2)
-        return np.column_stack([squared * np.log(squared + 1e-9), np.ones(len(points)), points])
-
-    count = len(anchors)
-    system = np.zeros((count + 3, count + 3))
-    system[:count] = basis(anchors)
-    system[count:, :count] = system[:count, count:].T
-    system[:count, :count] += _STIFFNESS * np.eye(count)
-    weights: Array = basis(positions) @ np.linalg.inv(system)[:, :count]
-    return weights
