@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from pathlib import Path
 
+import msgspec
 import numpy as np
 
 from edge_app.arrays import Array, Image
@@ -36,38 +37,52 @@ def to_input(pixels: Image, width: int, height: int) -> Array:
     return tensor
 
 
+def open_network(path: Path) -> Network:
+    return LiteRtNetwork(path, "species model", [EMBEDDING_OUTPUT], threads=1)
+
+
 def embed(network: Network, image: Image, box: Box) -> Array:
     """The fish as a unit vector. A fish and its mirror image give the same one."""
     size = network.input_size_px
     tensor = to_input(fish_pixels(image, box, *size), *size)
     vector = sum(network.run(view)[0] for view in (tensor, tensor[:, ::-1]))
-    return unit(np.ravel(vector))
+    return _unit(np.ravel(vector))
 
 
-def unit(vector: Array) -> Array:
-    return vector / max(float(np.linalg.norm(vector)), 1e-9)
+def _unit(vectors: Array) -> Array:
+    scaled: Array = vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-9)
+    return scaled
 
 
 class Classifier:
-    def __init__(self, network: Network, catalogue: Catalogue, min_likeness: float | None) -> None:
-        self.network = network
+    """Finds the nearest training crop. Unlike a softmax, that can be far from every species."""
+
+    def __init__(self, network: Network, catalogue: Catalogue) -> None:
+        self.network, self.min_likeness = network, catalogue.min_likeness
         self.names = tuple(species.name for species in catalogue.species)
-        self.min_likeness = catalogue.min_likeness if min_likeness is None else min_likeness
-        self._prototypes = np.array([species.prototype for species in catalogue.species])
+        (output,) = network.run(np.zeros((*network.input_size_px[::-1], 3), np.int8))
+        groups = [
+            np.frombuffer(species.exemplars, np.int8).reshape(-1, output.size)
+            for species in catalogue.species
+        ]
+        self._exemplars = _unit(np.vstack(groups).astype(np.float32))
+        self._starts = np.cumsum([0] + [len(group) for group in groups[:-1]])
 
     @classmethod
     def load(cls, path: Path, min_likeness: float | None = None) -> Classifier:
         catalogue = read_catalogue(path)
-        network = LiteRtNetwork(path, "species model", [EMBEDDING_OUTPUT], threads=1)
-        (output,) = network.run(np.zeros((*network.input_size_px[::-1], 3), np.int8))
-        if any(len(species.prototype) != output.size for species in catalogue.species):
-            raise FishgaugeError(f"{path}: its list of species belongs to another network")
-        return cls(network, catalogue, min_likeness)
+        if min_likeness is not None:
+            catalogue = msgspec.structs.replace(catalogue, min_likeness=min_likeness)
+        try:
+            return cls(open_network(path), catalogue)
+        except ValueError as error:
+            raise FishgaugeError(f"{path}: its species belong to another network") from error
 
     def likeness(self, image: Image, box: Box) -> Array:
-        """A cosine for each of `names`."""
-        cosines: Array = self._prototypes @ embed(self.network, image, box)
-        return cosines
+        """To each of `names`."""
+        cosines = self._exemplars @ embed(self.network, image, box)
+        nearest: Array = np.maximum.reduceat(cosines, self._starts).clip(-1, 1)
+        return nearest
 
     def name(self, likeness: Array) -> str:
         return self.names[likeness.argmax()] if likeness.max() >= self.min_likeness else UNKNOWN

@@ -5,6 +5,7 @@ TFLite attaches its own label files in the same way, so any runtime still opens 
 
 import io
 import zipfile
+import zlib
 from pathlib import Path
 from typing import Annotated
 
@@ -18,20 +19,21 @@ MAX_SPECIES = 1000
 MAX_NAME_CHARACTERS = 100
 EMBEDDING_OUTPUT = "species_embedding_v1"
 _MEMBER = "species.json"
-_MAX_MEMBER_BYTES = 32 << 20
+_MAX_MEMBER_BYTES = 64 << 20
 
-_Unit = Annotated[float, msgspec.Meta(ge=-1, le=1)]
+Likeness = Annotated[float, msgspec.Meta(ge=-1, le=1)]
+"""A cosine between two outputs of the network."""
 
 
 class Species(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     name: Annotated[str, msgspec.Meta(min_length=1, max_length=MAX_NAME_CHARACTERS)]
-    prototype: tuple[_Unit, ...]
-    """The direction in which the network's output points for this species."""
+    exemplars: Annotated[bytes, msgspec.Meta(min_length=1)]
+    """int8: the network's output for some of its training crops, one after another."""
 
 
 class Catalogue(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     species: Annotated[tuple[Species, ...], msgspec.Meta(min_length=1, max_length=MAX_SPECIES)]
-    min_likeness: _Unit
+    min_likeness: Likeness
     """A fish that is less like every species than this is unknown."""
     version: int = FORMAT_VERSION
 
@@ -53,7 +55,7 @@ def read_catalogue(path: Path) -> Catalogue:
     try:
         with zipfile.ZipFile(path) as archive, archive.open(_MEMBER) as member:
             text = member.read(_MAX_MEMBER_BYTES)
-    except (zipfile.BadZipFile, KeyError, EOFError, RuntimeError) as error:
+    except (zipfile.BadZipFile, KeyError, EOFError, RuntimeError, zlib.error) as error:
         raise FishgaugeError(
             f"{path}: not a species model, or a damaged one; `fishgauge train species` makes them"
         ) from error

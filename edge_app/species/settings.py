@@ -1,13 +1,12 @@
 """The config's [species] table."""
 
 from pathlib import Path
-from typing import Annotated
 
 import msgspec
 
 from edge_app.errors import FishgaugeError
 from edge_app.species.classifier import Classifier
-from edge_app.species.model import UNKNOWN
+from edge_app.species.model import UNKNOWN, Likeness
 
 _MAX_LISTED = 12
 
@@ -15,7 +14,7 @@ _MAX_LISTED = 12
 class SpeciesSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     model: Path | None = None
     """Without one, no fish is given a species."""
-    min_likeness: Annotated[float, msgspec.Meta(ge=-1, le=1)] | None = None
+    min_likeness: Likeness | None = None
     """In place of the model's own threshold for `unknown`."""
     landmarks: dict[str, Path] = {}
     """A landmark model by species; the others use that of [landmarks]."""

@@ -1,0 +1,1 @@
+"""Training and scoring species models, from a folder of crops per species."""
