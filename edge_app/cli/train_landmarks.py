@@ -1,20 +1,33 @@
-"""`fishgauge train landmarks` and `mean-fish`."""
+"""`fishgauge train landmarks`, `reshaped` and `mean-fish`."""
 
 import argparse
 from pathlib import Path
 
+import numpy as np
+
 from edge_app import models
 from edge_app.align.model import save_model
+from edge_app.align.scheme import Scheme
 from edge_app.cli.messages import between
+from edge_app.errors import FishgaugeError
 from edge_app.orient.pose import QUADRANTS
 from edge_app.stages import DetectorSettings, load_detector
 from edge_app.studio.labels.files import read_labels, read_scheme
-from edge_app.studio.landmarks.material import default_scheme, training_fishes
+from edge_app.studio.labels.model import LabelSet
+from edge_app.studio.landmarks.material import (
+    default_scheme,
+    has_length,
+    in_scheme_order,
+    point_count,
+    training_fishes,
+    without_model_points,
+)
 from edge_app.studio.landmarks.presets import PRESETS
+from edge_app.studio.landmarks.reshape import is_whole, reshaped, turned_away, write_cutouts
 from edge_app.studio.landmarks.trainer import Material, Recipe, train_model
 from edge_app.studio.mean_fish import write_mean_fish
 from edge_app.studio.synth.backdrops import RealFrames
-from edge_app.studio.synth.paste import read_cutouts
+from edge_app.studio.synth.paste import Cutout, read_cutouts
 
 _PATCHES_PER_FISH = 160
 _MIN_PATCHES, _MAX_PATCHES = 4000, 40000
@@ -25,7 +38,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("labels", type=Path, metavar="LABELS", help="COCO, dlib XML, TPS, .pts or YOLO-pose")
     add("--out", required=True, type=Path, metavar="FILE", help="the model to write (.ert)")
-    add("--scheme", type=Path, metavar="FILE", help="names the points, measures and regions")
+    add(
+        "--scheme",
+        type=Path,
+        metavar="FILE",
+        help="names the points, measures and regions (default: scheme.toml beside the labels)",
+    )
+    add("--model-labels", action="store_true", help="also train on points that no person confirmed")
     add("--preset", choices=PRESETS, default="M1", help="the model's size (default: %(default)s)")
     add(
         "--patches",
@@ -65,6 +84,68 @@ def configure_mean_fish(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--out", required=True, type=Path, metavar="FILE", help="the .png to write")
 
 
+def configure_reshaped(parser: argparse.ArgumentParser) -> None:
+    parser.set_defaults(train=_reshape)
+    add = parser.add_argument
+    add("skins", type=Path, metavar="CUTOUTS", help="many cut-out fish with landmarks")
+    add(
+        "--like",
+        required=True,
+        type=Path,
+        metavar="CUTOUTS",
+        help="a few of the wanted kind, with the same landmarks; any without are views to refuse",
+    )
+    add("--out", required=True, type=Path, metavar="DIR", help="gets fish.json and oblique.json")
+    add("--scheme", type=Path, metavar="FILE", help="as for `train landmarks`")
+    add("--seed", type=between(0, 2**32), default=0, metavar="N")
+
+
+def _scheme(stated: Path | None, labels_path: Path, labels: LabelSet) -> Scheme:
+    """`annotate` leaves its scheme beside the labels."""
+    beside = (labels_path if labels_path.is_dir() else labels_path.parent) / "scheme.toml"
+    if stated:
+        return read_scheme(stated)
+    if beside.is_file() and len((scheme := read_scheme(beside)).points) == point_count(labels):
+        print(f"Using the scheme in {beside}")
+        return scheme
+    return default_scheme(labels)
+
+
+def _confirmed(labels: LabelSet, scheme: Scheme, path: Path) -> LabelSet:
+    confirmed, count = without_model_points(labels)
+    if count:
+        advice = "confirm them in `fishgauge annotate`, or pass --model-labels"
+        if not any(has_length(fish, scheme) for image in confirmed.images for fish in image.fish):
+            raise FishgaugeError(f"{path}: the fish have only model-labelled lengths; {advice}")
+        print(f"Leaving out {count} model-labelled points; to use them, {advice}")
+    return confirmed
+
+
+def _reshape(arguments: argparse.Namespace) -> None:
+    if arguments.out.exists() and any(arguments.out.iterdir()):
+        raise FishgaugeError(f"{arguments.out}: the folder is not empty")
+    scheme = _scheme(arguments.scheme, arguments.like, read_labels(arguments.like))
+    oblique = [fish for fish in read_cutouts(arguments.like) if not np.isfinite(fish.points).any()]
+    skins, examples = (_whole_cutouts(path, scheme) for path in (arguments.skins, arguments.like))
+    # Half of the set keeps the examples' own skins, and a third of that half their shapes too.
+    rounds = -(-len(skins) // (3 * len(examples)))
+    rng = np.random.default_rng(arguments.seed)
+    made = list(reshaped(skins + 2 * rounds * examples, examples, scheme, rng))
+    oblique = rounds * oblique + [turned_away(fish, rng) for fish in made[::4]]
+    write_cutouts(made + rounds * examples, scheme.points, arguments.out / "fish.json")
+    write_cutouts(oblique, (), arguments.out / "oblique.json")
+    print(f"Wrote {arguments.out} from {len(skins)} fish and {len(examples)} examples")
+
+
+def _whole_cutouts(path: Path, scheme: Scheme) -> list[Cutout]:
+    whole = list(filter(is_whole, training_fishes(read_labels(path), scheme, None)))
+    if not whole:
+        raise FishgaugeError(
+            f"{path}: no cut-out fish has every point; make them with `fishgauge train cutouts`"
+        )
+    return whole
+
+
 def _average(arguments: argparse.Namespace) -> None:
     labels = read_labels(arguments.labels)
     scheme = default_scheme(labels)
@@ -73,7 +154,9 @@ def _average(arguments: argparse.Namespace) -> None:
 
 def _train(arguments: argparse.Namespace) -> None:
     labels = read_labels(arguments.labels)
-    scheme = read_scheme(arguments.scheme) if arguments.scheme else default_scheme(labels)
+    scheme = _scheme(arguments.scheme, arguments.labels, labels)
+    if not arguments.model_labels:
+        labels = _confirmed(in_scheme_order(labels, scheme), scheme, arguments.labels)
     fishes = training_fishes(labels, scheme, arguments.quadrant)
     total = sum(len(image.fish) for image in labels.images)
     print(

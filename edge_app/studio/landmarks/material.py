@@ -48,7 +48,10 @@ def in_scheme_order(labels: LabelSet, scheme: Scheme) -> LabelSet:
     order = [labels.point_names.index(name) for name in scheme.points]
 
     def reordered(fish: LabelledFish) -> LabelledFish:
-        return fish if fish.points is None else dataclasses.replace(fish, points=fish.points[order])
+        if fish.points is None:
+            return fish
+        makers = tuple(fish.point_makers[place] for place in order)
+        return dataclasses.replace(fish, points=fish.points[order], points_made_by=makers)
 
     images = (
         dataclasses.replace(image, fish=tuple(map(reordered, image.fish)))
@@ -83,6 +86,23 @@ def default_scheme(labels: LabelSet) -> Scheme:
         raise FishgaugeError("no fish has two landmarks apart")
     head, tail = sorted(np.unravel_index(spans.argmax(), spans.shape))
     return Scheme(names, {"length": (names[head], names[tail])})
+
+
+def without_model_points(labels: LabelSet) -> tuple[LabelSet, int]:
+    """Points that no person has confirmed become missing. Also gives how many there were."""
+    images, count = [], 0
+    for image in labels.images:
+        fishes = []
+        for fish in image.fish:
+            if fish.points is not None and "model" in fish.point_makers:
+                is_model = np.array(fish.point_makers) == "model"
+                count += int(np.isfinite(fish.points[is_model, 0]).sum())
+                points = np.where(is_model[:, None], np.nan, fish.points)
+                fishes.append(dataclasses.replace(fish, box=fish.extent, points=points))
+            else:
+                fishes.append(fish)
+        images.append(dataclasses.replace(image, fish=tuple(fishes)))
+    return dataclasses.replace(labels, images=tuple(images)), count
 
 
 def has_length(fish: LabelledFish, scheme: Scheme) -> bool:
