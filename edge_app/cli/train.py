@@ -2,7 +2,7 @@
 
 import argparse
 
-from edge_app.cli import train_landmarks, train_networks
+from edge_app.cli import train_landmarks, train_networks, train_species
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -23,6 +23,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
         commands.add_parser(
             "reshaped", help="warp labelled fish to the shape of a few of another kind"
         )
+    )
+    train_species.configure(
+        commands.add_parser("species", help="a species model, from a folder of crops per species")
     )
     train_landmarks.configure_mean_fish(
         commands.add_parser("mean-fish", help="the average fish, which the simulated pen animates")
