@@ -13,8 +13,8 @@ import numpy as np
 
 from edge_app.scale.calibration import StereoPair
 from edge_app.scale.triangulation import Triangulation
+from edge_app.scale.triangulation import row_tolerance_px as row_tolerance_px
 
-_TOLERANCE_RAD, _MIN_TOLERANCE_PX = 0.002, 2.0
 _STRAY_SHARE = 0.1
 """Of fish that may be far off their rows under a good calibration, through wrong matches."""
 _MIN_SUSPECT_SHARE = 1 / 3
@@ -33,10 +33,6 @@ class Agreement:
     p_value: float
 
 
-def row_tolerance_px(pair: StereoPair) -> float:
-    return max(_TOLERANCE_RAD * pair.focal_px, _MIN_TOLERANCE_PX)
-
-
 def fish_row_error_px(points: Triangulation) -> float:
     """One fish's evidence: the signed error of its median point, or the better of two."""
     errors_px = np.where(points.disparity_px > 0, points.row_error_px, np.inf).ravel()
@@ -44,7 +40,7 @@ def fish_row_error_px(points: Triangulation) -> float:
 
 
 def judge_calibration(
-    pair: StereoPair, row_errors_px: Sequence[float], significance: float = 0.02
+    pair: StereoPair, row_errors_px: Sequence[float], significance: float = 0.05
 ) -> Agreement:
     """From one row error per fish. Lower `significance` if you ask again and again."""
     errors_px, tolerance_px = np.asarray(row_errors_px, float), row_tolerance_px(pair)

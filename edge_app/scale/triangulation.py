@@ -10,6 +10,7 @@ from edge_app.arrays import Array, Points
 from edge_app.scale.calibration import StereoPair
 
 SpanRejection = Literal["ray_gap", "too_far", "oblique", "imprecise"]
+_TOLERANCE_RAD, _MIN_TOLERANCE_PX = 0.002, 2.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,6 +24,15 @@ class Triangulation:
     row_error_px: Array
     """Left row minus right row in the rectified views: zero for a perfect match."""
     disparity_px: Array
+
+    def __getitem__(self, index: int) -> "Triangulation":
+        """One fish, where several were triangulated at once."""
+        return Triangulation(
+            self.points_mm[index],
+            self.ray_gap_mm[index],
+            self.row_error_px[index],
+            self.disparity_px[index],
+        )
 
 
 @dataclass(frozen=True)
@@ -38,20 +48,26 @@ class Span:
     """The larger of its ends'."""
     off_broadside_deg: float
     """0 when square to the line of sight, 90 when along it."""
+    is_off_its_rows: bool = False
+    """Both ends are, by twice the tolerance: a wrong match, or a wrong calibration."""
 
 
 @dataclass(frozen=True)
 class SpanLimits:
-    """Gap, range and precision are those at which stereo-video surveys flag a measurement."""
+    """Gap and range are those at which stereo-video surveys flag a measurement.
+
+    They flag a precision of 10% too, but to reject there would drop the small, far fish first.
+    """
 
     max_ray_gap_mm: float = 20.0
     max_range_mm: float = 8000.0
     max_off_broadside_deg: float = 60.0
-    max_precision_share: float = 0.1
+    max_precision_share: float = 0.15
 
     def reject(self, span: Span) -> SpanRejection | None:
         # A gap that would pass on a salmon means a wrong match on a fry.
-        if not span.ray_gap_mm < min(self.max_ray_gap_mm, span.length_mm / 10):
+        max_gap_mm = min(self.max_ray_gap_mm, span.length_mm / 10)
+        if span.is_off_its_rows or not span.ray_gap_mm < max_gap_mm:
             return "ray_gap"
         if span.range_mm > self.max_range_mm:
             return "too_far"
@@ -59,6 +75,11 @@ class SpanLimits:
             return "oblique"
         is_precise = span.precision_mm <= self.max_precision_share * span.length_mm
         return None if is_precise else "imprecise"
+
+
+def row_tolerance_px(pair: StereoPair) -> float:
+    """The row error that noise explains."""
+    return max(_TOLERANCE_RAD * pair.focal_px, _MIN_TOLERANCE_PX)
 
 
 def triangulate(pair: StereoPair, left_px: Points, right_px: Points) -> Triangulation:
@@ -103,11 +124,11 @@ def measure_span(
     slips_mm = from_rig_mm * (disparity_sd_px / disparity_px)[:, None]
     sideways_mm = position_sd_px * pair.baseline_mm / disparity_px
     lengthwise = np.sum((slips_mm @ along) ** 2)
+    # Slips across the line only lengthen it. That is second order, but rules for a far, small fish.
     crosswise = np.sum(slips_mm**2) - lengthwise
-    variance = (
-        lengthwise
-        + np.sum(sideways_mm**2) * (1 - (pair.rectifying_rotation("left")[2] @ along) ** 2)
-        + 3 * (crosswise / (2 * length_mm)) ** 2  # second order, but it rules for a far, small fish
-    )
+    stretch_mm = math.sqrt(length_mm**2 + math.sqrt(3) * crosswise) - length_mm
+    in_plane = 1 - (pair.rectifying_rotation("left")[2] @ along) ** 2
+    variance = lengthwise + in_plane * np.sum(sideways_mm**2) + stretch_mm**2
     angle_deg = math.degrees(math.asin(min(abs(along @ sight_mm) / range_mm, 1.0)))
-    return Span(length_mm, math.sqrt(variance), range_mm, gap_mm, angle_deg)
+    is_off = bool(np.abs(points.row_error_px[chosen]).min() > 2 * row_tolerance_px(pair))
+    return Span(length_mm, math.sqrt(variance), range_mm, gap_mm, angle_deg, is_off)
