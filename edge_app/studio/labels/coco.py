@@ -26,14 +26,14 @@ _Entries = list[tuple[str, dict[str, Any]]]
 _VISIBLE = 2
 
 
-class _Image(msgspec.Struct):
+class ImageEntry(msgspec.Struct):
     id: int | str
     file_name: str
     width: float | None = None
     height: float | None = None
 
 
-class _Annotation(msgspec.Struct):
+class Annotation(msgspec.Struct):
     image_id: int | str
     category_id: int | str | None = None
     bbox: list[float] | None = None
@@ -44,7 +44,7 @@ class _Annotation(msgspec.Struct):
     keypoints_made_by: list[str] | None = None
 
 
-class _Category(msgspec.Struct):
+class Category(msgspec.Struct):
     id: int | str | None = None
     name: Any = None
     keypoints: list[str | int] | None = None
@@ -56,9 +56,9 @@ def read(path: Path) -> LabelSet:
         if key not in lists:
             raise FishgaugeError(f"{path}: not a COCO file: it needs a list of objects, `{key}`")
     pictures = _find_pictures(lists["images"], path)
-    annotations = list(_typed(lists["annotations"], _Annotation, "annotation"))
+    annotations = list(typed(lists["annotations"], Annotation, "annotation"))
     used = {str(annotation.category_id) for _, annotation in annotations if annotation.keypoints}
-    categories = list(_typed(lists.get("categories", []), _Category, "category"))
+    categories = list(typed(lists.get("categories", []), Category, "category"))
     class_names = {str(entry.id): str(entry.name or ANY_FISH) for _, entry in categories}
     names, names_origin = _point_names(categories, used)
     checker = FishChecker(len(names), f"the category at {names_origin}")
@@ -69,8 +69,8 @@ def read(path: Path) -> LabelSet:
             raise FishgaugeError(f"{origin}: no image has the id {quoted(image_id)}")
         if not annotation.iscrowd:
             _, size, _ = pictures[image_id]
-            marks = _marks(annotation, class_names, origin)
-            box, points = _box_and_points(annotation, origin)
+            marks = read_marks(annotation, class_names, origin)
+            box, points = box_and_points(annotation, origin)
             fish[image_id] += checker.checked(box, points, size, origin, marks=marks)
     if crowds := sum(bool(annotation.iscrowd) for _, annotation in annotations):
         _log.warning("%s: left out %d `iscrowd` regions, which are not single fish", path, crowds)
@@ -78,7 +78,7 @@ def read(path: Path) -> LabelSet:
         LabelledImage(picture, tuple(fish[image_id]), origin)
         for image_id, (picture, _, origin) in pictures.items()
     )
-    return LabelSet(tuple(images), () if names == _numbered(len(names)) else names)
+    return LabelSet(tuple(images), () if names == numbered(len(names)) else names)
 
 
 def write(labels: CheckedLabels, path: Path) -> None:
@@ -93,7 +93,7 @@ def write(labels: CheckedLabels, path: Path) -> None:
             ids = {"id": len(annotations) + 1, "image_id": image_id}
             ids["category_id"] = category_ids[fish.class_name]
             annotations.append(ids | _annotation_fields(fish, labels.point_count))
-    point_names = labels.point_names or _numbered(labels.point_count)
+    point_names = labels.point_names or numbered(labels.point_count)
     shape = {"keypoints": point_names, "skeleton": ()} if point_names else {}
     categories = [{"id": number, "name": name, **shape} for name, number in category_ids.items()]
     lists = {"images": images, "annotations": annotations, "categories": categories}
@@ -105,7 +105,7 @@ def write(labels: CheckedLabels, path: Path) -> None:
     save_text("{\n" + ",\n".join(sections) + "\n}\n", path)
 
 
-def _typed(entries: _Entries, kind: type[_Entry], noun: str) -> Iterator[tuple[str, _Entry]]:
+def typed(entries: _Entries, kind: type[_Entry], noun: str) -> Iterator[tuple[str, _Entry]]:
     for origin, entry in entries:
         if isinstance(entry_id := entry.get("id"), int | str):
             origin += f" ({noun} {quoted(entry_id) if isinstance(entry_id, str) else entry_id})"
@@ -130,7 +130,7 @@ def picture_folders(path: Path) -> list[Path]:
 def _find_pictures(entries: _Entries, path: Path) -> dict[str, tuple[Path, Size, str]]:
     finder, other_folders = PictureFinder(), picture_folders(path)
     pictures = {}
-    for origin, image in _typed(entries, _Image, "image"):
+    for origin, image in typed(entries, ImageEntry, "image"):
         if str(image.id) in pictures:
             raise FishgaugeError(f"{origin}: an earlier image has the same id")
         picture = finder.find(image.file_name, path.parent, origin, other_folders)
@@ -141,7 +141,7 @@ def _find_pictures(entries: _Entries, path: Path) -> dict[str, tuple[Path, Size,
 
 
 def _point_names(
-    categories: list[tuple[str, _Category]], used_ids: set[str]
+    categories: list[tuple[str, Category]], used_ids: set[str]
 ) -> tuple[tuple[str, ...], str]:
     named = [pair for pair in categories if pair[1].keypoints]
     in_use = [pair for pair in named if str(pair[1].id) in used_ids] or named[:1]
@@ -154,7 +154,7 @@ def _point_names(
     return tuple(map(str, first.keypoints or ())), first_origin
 
 
-def _box_and_points(annotation: _Annotation, origin: str) -> tuple[Box | None, Points]:
+def box_and_points(annotation: Annotation, origin: str) -> tuple[Box | None, Points]:
     bbox, values = annotation.bbox, annotation.keypoints or []
     if not bbox and not values:
         raise FishgaugeError(f"{origin}: the annotation has neither `bbox` nor `keypoints`")
@@ -168,7 +168,7 @@ def _box_and_points(annotation: _Annotation, origin: str) -> tuple[Box | None, P
     return Box(*bbox) if bbox else None, np.where(triples[:, 2:] > 0, triples[:, :2], np.nan)
 
 
-def _marks(annotation: _Annotation, class_names: dict[str, str], origin: str) -> Marks:
+def read_marks(annotation: Annotation, class_names: dict[str, str], origin: str) -> Marks:
     unstated = "person" if annotation.score is None else "model"  # Only predictions have scores.
     return Marks(
         class_names.get(str(annotation.category_id), ANY_FISH),
@@ -193,5 +193,5 @@ def _annotation_fields(fish: LabelledFish, point_count: int) -> dict[str, Any]:
     }
 
 
-def _numbered(count: int) -> tuple[str, ...]:
+def numbered(count: int) -> tuple[str, ...]:
     return tuple(str(number) for number in range(1, count + 1))

@@ -19,7 +19,7 @@ from edge_app.studio.labels.text import format_numbers, parse_number, parse_numb
 from edge_app.studio.labels.xml_elements import Element, read_root
 
 _log = logging.getLogger(__name__)
-_BOX_KEYS, _PART_KEYS = ("left", "top", "width", "height"), ("x", "y")
+BOX_KEYS, PART_KEYS = ("left", "top", "width", "height"), ("x", "y")
 _NUMBERED_NAME = re.compile(r"\d+_(.*)", re.DOTALL)
 _MAX_NUMBER_DIGITS = 20
 
@@ -28,7 +28,7 @@ def read(path: Path) -> LabelSet:
     root = read_root(path)
     if root.tag != "dataset":
         raise FishgaugeError(f"{root.origin}: not dlib XML, whose outer element is <dataset>")
-    names = _part_names(root)
+    names = all_part_names(root)
     order = {name: index for index, name in enumerate(names)}
     finder, checker = PictureFinder(), FishChecker()
     images, ignored = [], 0
@@ -45,9 +45,9 @@ def read(path: Path) -> LabelSet:
             if box.attributes.get("ignore", "").lower() in ("1", "true"):
                 ignored += 1
                 continue
-            points, origins = _read_parts(box, order)
+            points, origins = read_parts(box, order)
             fish += checker.checked(
-                Box(*_values(box, _BOX_KEYS)), points, size, box.origin, origins, _marks(box)
+                Box(*read_values(box, BOX_KEYS)), points, size, box.origin, origins, read_marks(box)
             )
         images.append(LabelledImage(picture, tuple(fish), image.origin))
     if ignored:
@@ -78,7 +78,7 @@ def part_name(part: Element) -> str:
     return name.lstrip("0") or "0" if name.isdecimal() else name
 
 
-def _part_names(root: Element) -> list[str]:
+def all_part_names(root: Element) -> list[str]:
     """Every name in the file, with 2 before 10."""
     declared = {part_name(landmark) for landmark in root.descendants("landmark")}
     names = set(declared)
@@ -104,7 +104,7 @@ def point_names(part_names: list[str]) -> tuple[str, ...]:
     return tuple(unnumbered if len(unnumbered) == len(part_names) else part_names)
 
 
-def _read_parts(box: Element, order: dict[str, int]) -> tuple[Points | None, list[str]]:
+def read_parts(box: Element, order: dict[str, int]) -> tuple[Points | None, list[str]]:
     parts = box.descendants("part")
     if not parts:
         return None, []
@@ -115,11 +115,11 @@ def _read_parts(box: Element, order: dict[str, int]) -> tuple[Points | None, lis
             raise FishgaugeError(
                 f"{part.origin}: the box has the part {quoted(part_name(part))} twice"
             )
-        points[index], origins[index] = _values(part, _PART_KEYS), part.origin
+        points[index], origins[index] = read_values(part, PART_KEYS), part.origin
     return points, origins
 
 
-def _marks(box: Element) -> Marks:
+def read_marks(box: Element) -> Marks:
     """A point is made by whoever made the box, unless `parts_made_by` lists them all."""
     makers = box.attributes.get("parts_made_by", "").split()
     return Marks(
@@ -129,7 +129,7 @@ def _marks(box: Element) -> Marks:
     )
 
 
-def _values(element: Element, keys: tuple[str, ...]) -> list[float]:
+def read_values(element: Element, keys: tuple[str, ...]) -> list[float]:
     """The `exact` values count only while nobody has edited the whole numbers beside them."""
     values = [parse_number(element.required(key), element.origin) for key in keys]
     if "exact" not in element.attributes:
@@ -141,11 +141,11 @@ def _values(element: Element, keys: tuple[str, ...]) -> list[float]:
 def _box_lines(fish: LabelledFish, names: list[str]) -> list[str]:
     points = [] if fish.points is None else fish.points.tolist()
     parts = [
-        f"      <part name={name} {_attributes(_PART_KEYS, point)}/>"
+        f"      <part name={name} {_attributes(PART_KEYS, point)}/>"
         for name, point in zip(names, points, strict=False)
         if not np.isnan(point[0])
     ]
-    attributes = f'{_attributes(_BOX_KEYS, list(fish.extent))} made_by="{fish.made_by}"'
+    attributes = f'{_attributes(BOX_KEYS, list(fish.extent))} made_by="{fish.made_by}"'
     if fish.points_made_by:
         attributes += f' parts_made_by="{" ".join(fish.points_made_by)}"'
     if fish.class_name != ANY_FISH:
@@ -154,8 +154,12 @@ def _box_lines(fish: LabelledFish, names: list[str]) -> list[str]:
 
 
 def _attributes(keys: tuple[str, ...], values: list[float]) -> str:
+    return " ".join(f'{key}="{text}"' for key, text in number_attributes(keys, values).items())
+
+
+def number_attributes(keys: tuple[str, ...], values: list[float]) -> dict[str, str]:
     """dlib refuses fractions but skips attributes that it does not know."""
     exact = format_numbers(values)
     whole = [round(float(value)) for value in exact.split()]
-    text = " ".join(f'{key}="{value}"' for key, value in zip(keys, whole, strict=True))
-    return text if whole == values else f'{text} exact="{exact}"'
+    attributes = dict(zip(keys, map(str, whole), strict=True))
+    return attributes if whole == values else attributes | {"exact": exact}

@@ -23,8 +23,8 @@ from edge_app.studio.labels.text import (
     read_rows,
 )
 
-_RECTANGLES = "rectangles.csv"
-_FIRST_PIXEL = 1
+RECTANGLES = "rectangles.csv"
+FIRST_PIXEL = 1
 _MISSING = -1.0
 _Rectangles = dict[Path, tuple[str, Box]]
 
@@ -49,7 +49,7 @@ def read(path: Path) -> LabelSet:
         size = picture_size(picture, origin)
         fish = checker.checked(box, points, size, origin, point_origins)
         # Only their order ties rectangles to files, so a renamed file shifts them unnoticed.
-        if fish and _box_misses_points(fish[0]):
+        if fish and box_misses_points(fish[0]):
             raise FishgaugeError(
                 f"{box_origin}: the rectangle misses the points of {file.name}; "
                 "rows must follow the file names in text order, 10 before 2"
@@ -66,13 +66,13 @@ def write(labels: CheckedLabels, path: Path) -> None:
         for fish in image.fish or [LabelledFish(None, None)]
     ]
     for _, fish in shapes:
-        if _box_misses_points(fish):
+        if box_misses_points(fish):
             raise FishgaugeError(f"{fish.origin}: the box misses the fish's points")
     with staged(path) as draft:
         copies = copy_pictures([picture for picture, _ in shapes], draft)
         for copy, (_, fish) in zip(copies, shapes, strict=True):
             points = np.empty((0, 2)) if fish.points is None else fish.points
-            points = np.nan_to_num(points + _FIRST_PIXEL, nan=_MISSING)
+            points = np.nan_to_num(points + FIRST_PIXEL, nan=_MISSING)
             lines = ["version: 1", f"n_points: {len(points)}", "{", *map(format_numbers, points)]
             copy.with_suffix(".pts").write_text("\n".join([*lines, "}", ""]), encoding="utf-8")
         fish_by_stem = {
@@ -84,7 +84,7 @@ def write(labels: CheckedLabels, path: Path) -> None:
         if any(fish.box for _, fish in shapes):
             boxes = (fish.box or Box(0, 0, 0, 0) for _, fish in shapes)
             rows = (format_numbers([x, x + w] * 2 + [y, y, y + h, y + h]) for x, y, w, h in boxes)
-            (draft / _RECTANGLES).write_text("\n".join([*rows, ""]), encoding="utf-8")
+            (draft / RECTANGLES).write_text("\n".join([*rows, ""]), encoding="utf-8")
 
 
 def read_points(path: Path) -> tuple[str, Points, list[str]]:
@@ -103,12 +103,12 @@ def read_points(path: Path) -> tuple[str, Points, list[str]]:
         raise FishgaugeError(f"{count_origin}: n_points is {count}, but {len(rows)} points follow")
     points = np.array(rows).reshape(-1, 2)
     points[(points == _MISSING).all(axis=1)] = np.nan
-    return count_origin, points - _FIRST_PIXEL, origins
+    return count_origin, points - FIRST_PIXEL, origins
 
 
 def _read_rectangles(folder: Path) -> _Rectangles:
     """Unlike the points, rectangles count pixels from 0."""
-    path = next((path for path in folder.iterdir() if path.name.lower() == _RECTANGLES), None)
+    path = next((path for path in folder.iterdir() if path.name.lower() == RECTANGLES), None)
     if path is None:
         return {}
     rectangles: list[tuple[str, Box]] = []
@@ -128,7 +128,7 @@ def _read_rectangles(folder: Path) -> _Rectangles:
     return dict(zip(files, rectangles, strict=True))
 
 
-def _box_misses_points(fish: LabelledFish) -> bool:
+def box_misses_points(fish: LabelledFish) -> bool:
     if fish.box is None or fish.points is None:
         return False
     x, y, w, h = Box.around(fish.points)

@@ -18,7 +18,7 @@ from edge_app.studio.labels.text import read_text
 NAME = "fishgauge-marks.json"
 
 
-class _Entry(msgspec.Struct, frozen=True):
+class Entry(msgspec.Struct, frozen=True):
     box: Box
     """Finds the fish again after another tool has added, removed, moved or reordered some."""
     marks: Marks
@@ -26,7 +26,7 @@ class _Entry(msgspec.Struct, frozen=True):
 
 class _Sidecar(msgspec.Struct, frozen=True):
     version: Literal[1]
-    pictures: dict[str, list[_Entry]]
+    pictures: dict[str, list[Entry]]
     """By file stem, which survives a split into train and val."""
 
 
@@ -37,34 +37,41 @@ def write(
     pictures = {}
     for stem, all_fish in fish_by_stem.items():
         entries = [
-            _Entry(
-                fish.extent, Marks.of(fish if with_class else replace(fish, class_name=ANY_FISH))
-            )
+            Entry(fish.extent, Marks.of(fish if with_class else replace(fish, class_name=ANY_FISH)))
             for fish in all_fish
         ]
         if any(entry.marks != UNMARKED for entry in entries):
             pictures[stem] = entries
     if pictures:
-        (folder / NAME).write_bytes(msgspec.json.encode(_Sidecar(1, pictures)))
+        (folder / NAME).write_bytes(encode(pictures))
+
+
+def encode(pictures: dict[str, list[Entry]]) -> bytes:
+    return msgspec.json.encode(_Sidecar(1, pictures))
+
+
+def load(path: Path) -> dict[str, list[Entry]]:
+    """Empty where there is no such file."""
+    if not path.exists():
+        return {}
+    try:
+        return msgspec.json.decode(read_text(path), type=_Sidecar).pictures
+    except (msgspec.DecodeError, RecursionError) as error:
+        raise FishgaugeError(f"{path}: {error}") from None
 
 
 def with_marks(
     images: Iterable[LabelledImage], folders: Iterable[Path]
 ) -> tuple[LabelledImage, ...]:
     """The images, marked as the sidecars in `folders` say."""
-    pictures: dict[str, list[_Entry]] = {}
+    pictures: dict[str, list[Entry]] = {}
     for path in (folder / NAME for folder in folders):
-        if path.exists():
-            try:
-                sidecar = msgspec.json.decode(read_text(path), type=_Sidecar)
-            except (msgspec.DecodeError, RecursionError) as error:
-                raise FishgaugeError(f"{path}: {error}") from None
-            for stem, entries in sidecar.pictures.items():
-                pictures.setdefault(stem, []).extend(entries)
-    return tuple(_marked_image(image, pictures.get(image.path.stem, [])) for image in images)
+        for stem, entries in load(path).items():
+            pictures.setdefault(stem, []).extend(entries)
+    return tuple(marked_image(image, pictures.get(image.path.stem, [])) for image in images)
 
 
-def _marked_image(image: LabelledImage, entries: list[_Entry]) -> LabelledImage:
+def marked_image(image: LabelledImage, entries: list[Entry]) -> LabelledImage:
     if not entries or not image.fish:
         return image
     boxes = np.array([entry.box for entry in entries])

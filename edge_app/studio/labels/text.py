@@ -41,7 +41,11 @@ def read_text(path: Path, limit_mib: int = MAX_LABEL_FILE_MIB) -> str:
 
 def read_rows(path: Path) -> Iterator[tuple[str, str]]:
     """The origin and text of each line that is not empty or a `#` comment."""
-    for number, line in enumerate(read_text(path).split("\n"), 1):
+    return split_rows(read_text(path), path)
+
+
+def split_rows(text: str, path: Path, first_line: int = 1) -> Iterator[tuple[str, str]]:
+    for number, line in enumerate(text.split("\n"), first_line):
         # A spreadsheet pads short rows, and empty ones, with its separator.
         row = line.strip().rstrip(",; \t")
         if row and not row.startswith("#"):

@@ -2,12 +2,14 @@
 
 import logging
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import msgspec
 import numpy as np
 
+from edge_app.arrays import Points
 from edge_app.errors import FishgaugeError
 from edge_app.geometry import Box
 from edge_app.studio.labels.checks import FishChecker
@@ -26,12 +28,12 @@ from edge_app.studio.labels.text import (
 )
 
 _log = logging.getLogger(__name__)
-_COMMENT = re.compile(r"fishgauge (?:box ([^{]*))?(\{.*)?", re.IGNORECASE)
+COMMENT = re.compile(r"fishgauge (?:box ([^{]*))?(\{.*)?", re.IGNORECASE)
 _KEYS_WITH_OTHER_ROWS = frozenset({"POINTS", "OUTLINES", "RADII", "RADIIXY", "CHAIN"})
 
 
 @dataclass
-class _Record:
+class Record:
     origin: str
     count: int
     points: list[list[float]] = field(default_factory=list)
@@ -41,24 +43,31 @@ class _Record:
     box: Box | None = None
     marks: Marks = UNMARKED
 
+    def check(self) -> None:
+        if len(self.points) != self.count:
+            raise FishgaugeError(
+                f"{self.origin}: LM={self.count}, but {len(self.points)} points follow"
+            )
+        if not self.image:
+            raise FishgaugeError(f"{self.origin}: the specimen has no IMAGE= line")
+
+    def pixels(self, height_px: int) -> Points:
+        points = np.array(self.points).reshape(-1, 2)
+        points[(points < 0).any(axis=1)] = np.nan
+        points[:, 1] = height_px - points[:, 1]
+        return points
+
 
 def read(path: Path) -> LabelSet:
     finder, checker = PictureFinder(), FishChecker()
     found: dict[Path, tuple[str, list[LabelledFish]]] = {}
-    for record in _read_records(path):
-        if len(record.points) != record.count:
-            raise FishgaugeError(
-                f"{record.origin}: LM={record.count}, but {len(record.points)} points follow"
-            )
-        if not record.image:
-            raise FishgaugeError(f"{record.origin}: the specimen has no IMAGE= line")
+    for record in read_records(read_rows(path), path):
+        record.check()
         picture = finder.find(
             record.image, path.parent, record.image_origin, [path.parent / "images"]
         )
         size = picture_size(picture, record.image_origin)
-        points = np.array(record.points).reshape(-1, 2)
-        points[(points < 0).any(axis=1)] = np.nan
-        points[:, 1] = size[1] - points[:, 1]
+        points = record.pixels(size[1])
         _, fish = found.setdefault(picture, (record.image_origin, []))
         fish += checker.checked(
             record.box, points, size, record.origin, record.point_origins, record.marks
@@ -81,15 +90,15 @@ def write(labels: CheckedLabels, path: Path) -> None:
             upward = np.nan_to_num(points * (1, -1) + (0, image.size[1]), nan=-1)
             lines += [f"LM={len(points)}", *map(format_numbers, upward.tolist())]
             lines += [f"IMAGE={reference}", f"ID={specimen_id}"]
-            lines += _comment_lines(fish)
+            lines += comment_lines(fish)
             specimen_id += 1
     save_text("\n".join([*lines, ""]), path)
 
 
-def _read_records(path: Path) -> list[_Record]:
-    records: list[_Record] = []
+def read_records(rows: Iterable[tuple[str, str]], path: Path) -> list[Record]:
+    records: list[Record] = []
     key, skipped_rows = "", 0
-    for origin, row in read_rows(path):
+    for origin, row in rows:
         name, equals, value = row.partition("=")
         if equals:
             key = name.strip().upper()
@@ -110,20 +119,20 @@ def _read_records(path: Path) -> list[_Record]:
     return records
 
 
-def _read_key(key: str, value: str, origin: str, records: list[_Record]) -> None:
+def _read_key(key: str, value: str, origin: str, records: list[Record]) -> None:
     if key == "LM":
-        records.append(_Record(origin, parse_count(value, origin)))
+        records.append(Record(origin, parse_count(value, origin)))
     elif key == "LM3":
         raise FishgaugeError(f"{origin}: LM3= holds 3D points; only 2D ones can be read")
     elif key == "IMAGE":
         if not records or records[-1].image:
             raise FishgaugeError(f"{origin}: each IMAGE= line must follow its own LM= line")
         records[-1].image, records[-1].image_origin = value.strip('"'), origin
-    elif key == "COMMENT" and records and (comment := _COMMENT.fullmatch(value)):
+    elif key == "COMMENT" and records and (comment := COMMENT.fullmatch(value)):
         _read_comment(comment, origin, records[-1])
 
 
-def _read_comment(comment: re.Match[str], origin: str, record: _Record) -> None:
+def _read_comment(comment: re.Match[str], origin: str, record: Record) -> None:
     box_text, marks_text = comment.groups()
     if box_text is not None:
         box = parse_numbers(box_text.strip(), origin)
@@ -137,7 +146,7 @@ def _read_comment(comment: re.Match[str], origin: str, record: _Record) -> None:
             raise FishgaugeError(f"{origin}: {error}") from None
 
 
-def _comment_lines(fish: LabelledFish) -> list[str]:
+def comment_lines(fish: LabelledFish) -> list[str]:
     """One line at most, since a specimen has one comment."""
     parts = [] if fish.box is None else [f"box {format_numbers(fish.box)}"]
     if (marks := Marks.of(fish)) != UNMARKED:
