@@ -47,7 +47,7 @@ def run_jobs(
     """
     store = store.absolute()
     with locked(store):
-        for entry in store.iterdir():
+        for entry in list(store.iterdir()):
             if entry.name not in tasks:
                 _discard(entry)
         (store / _DRAFTS).mkdir(exist_ok=True)
@@ -75,7 +75,7 @@ def count_done(tasks: Mapping[str, object], store: Path) -> int:
 
 
 def remove_store(store: Path) -> None:
-    for entry in store.iterdir():
+    for entry in list(store.glob("*")):
         _discard(entry)
     shutil.rmtree(store, ignore_errors=True)
 

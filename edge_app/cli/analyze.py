@@ -1,27 +1,35 @@
-"""`fishgauge analyze`: recorded footage to two JSONL files."""
+"""`fishgauge analyze`: recorded footage to a folder of results."""
 
 import argparse
 import contextlib
-import itertools
-import uuid
-from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Generator, Sequence
+from functools import partial
 from pathlib import Path
-from statistics import median
-from typing import NoReturn
+from typing import Any
 
 import msgspec
 from tqdm import tqdm
 
-from edge_app.capture.files import Stills, group_inputs, list_inputs, open_files
-from edge_app.capture.video import VideoFile
+from edge_app.archive.footage import Job, analyse, analyse_part
+from edge_app.archive.jobs import count_done, locked, remove_store, run_jobs
+from edge_app.archive.plan import keyed, plan_jobs
+from edge_app.archive.results import ResultFolder
+from edge_app.archive.workers import Workers
+from edge_app.assembly import build_stages
+from edge_app.capture.files import list_inputs
+from edge_app.capture.frame import Footage
 from edge_app.cli.messages import between, print_error
-from edge_app.config import load_config
+from edge_app.config import Config, load_config
 from edge_app.errors import FishgaugeError
-from edge_app.pipeline import Pipeline, Results
-from edge_app.report.annotated import Annotator, annotated_path
-from edge_app.report.jsonl import FISH_FILE, OBSERVATIONS_FILE, ResultFiles
-from edge_app.stages import load_stages
+from edge_app.measure.records import SCHEMA_VERSION
+from edge_app.report.jsonl import FISH_FILE, OBSERVATIONS_FILE, TOTAL_FILE
+from edge_app.stages import Stages
+from edge_app.stock.census import Census
+from edge_app.stock.records import FolderRecords
+from edge_app.stock.text import census_lines
+
+_STORE = ".fishgauge-jobs"
+_Line = dict[str, Any]
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -49,100 +57,110 @@ def configure(parser: argparse.ArgumentParser) -> None:
         action="store_true",
         help="also write videos and pictures with the results drawn in",
     )
+    parser.add_argument(
+        "--right",
+        nargs="+",
+        default=[],
+        type=Path,
+        metavar="INPUT",
+        help="the right camera's recordings, paired with the inputs in order",
+    )
+    Workers.add_arguments(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
-    config = load_config(arguments.config)
-    settings = config.track
-    if arguments.min_score is not None:
-        settings = msgspec.structs.replace(settings, min_score=arguments.min_score)
-    stages = load_stages(config.detector, config.landmarks, config.measure)
-    annotated_dir = arguments.out / "annotated"
-    summary, track_numbers, files = _Summary(), itertools.count(1), []
+    config, out = _config(arguments), arguments.out
+    workers = _workers(arguments, config)
+    stages = build_stages(config)
+    config.weight.check(stages.length_types())
+    files, failures, annotated_dir = [], 0, out / "annotated"
     for path in arguments.inputs:
-        with summary.surviving_bad_input():
-            files += list_inputs(path, skip=annotated_dir)
-    groups, taken = group_inputs(files, arguments.fps), {file.resolve() for file in files}
-    with (
-        contextlib.closing(ResultFiles(arguments.out)) as result_files,
-        tqdm(total=sum(map(len, groups)), unit="frame", disable=None, leave=False) as progress,
-    ):
-        for group in groups:
-            with summary.surviving_bad_input():
-                source = open_files(group, arguments.fps)
-                progress.total = (progress.total or 0) + (source.frame_count or 0) - len(group)
-                # The same file gives the same ids, wherever it is named from.
-                id_space = uuid.uuid5(
-                    uuid.NAMESPACE_URL, f"{group[0].resolve().as_uri()}#{group[0].lstat().st_size}"
-                )
-                pipeline = Pipeline(stages, settings, source.name, id_space, track_numbers)
-                annotator = None
-                if arguments.annotate:
-                    path = annotated_path(source, annotated_dir, taken)
-                    annotator = Annotator(source, stages.gauge.landmarker.scheme, path)
-                for results in _results(pipeline, source, summary, progress):
-                    result_files.write(results)
-                    summary.add(results)
-                    if annotator:
-                        annotator.add(results.observations)
-                if annotator:
-                    annotator.finish()
-    if summary.frames:
-        print(summary.text())
-        print(
-            f"Wrote {arguments.out / FISH_FILE} and {arguments.out / OBSERVATIONS_FILE}"
-            + (f", and {annotated_dir}" if arguments.annotate else "")
-        )
-    return 1 if summary.failures else 0
-
-
-class _Summary:
-    def __init__(self) -> None:
-        self.frames = self.failures = 0
-        self._lengths_px: list[float] = []
-        self._rejections: Counter[str] = Counter()
-
-    @contextlib.contextmanager
-    def surviving_bad_input(self) -> Iterator[None]:
         try:
-            yield
+            files += list_inputs(path, skip=annotated_dir)
         except FishgaugeError as error:
             print_error(error)
-            self.failures += 1
+            failures += 1
+    if not files:
+        return 1
+    jobs = plan_jobs(
+        files, arguments.right, config, arguments.fps, annotated_dir if arguments.annotate else None
+    )
+    census, frames = Census(config.weight), 0
+    with locked(out), contextlib.closing(ResultFolder(out, config.audit)) as folder:
+        is_shared_out = len(jobs) > 1 or workers.scheduler is not None
+        with contextlib.closing(
+            _in_parts(jobs, stages, folder, workers)
+            if is_shared_out
+            else _directly(jobs[0], stages, folder)
+        ) as sources:
+            for source in sources:
+                alarms = [f"{source['source']}: {alarm}" for alarm in source["alarms"]]
+                for text in (*source["problems"], *alarms):
+                    print_error(FishgaugeError(text))
+                frames, failures = frames + source["frames"], failures + bool(source["problems"])
+                census.see(source["max_n"])
+        if frames:
+            for fish in FolderRecords(out).fish():
+                census.add(fish)
+            counts = {"frames": frames, "failed_inputs": failures}
+            folder.finish({"schema": SCHEMA_VERSION, **counts, **census.fields()})
+        remove_store(out / _STORE)
+    if frames:
+        print("\n".join(census_lines(census, frames)))
+        if failures:
+            print(f"  inputs that could not be read whole: {failures}")
+        print(
+            f"Wrote {out / FISH_FILE}, {out / OBSERVATIONS_FILE} and {out / TOTAL_FILE}"
+            + (f", and {annotated_dir}" if arguments.annotate else "")
+        )
+    return 1 if failures else 0
 
-    def add(self, results: Results) -> None:
-        self._lengths_px += [
-            fish.measures_px["length"] for fish in results.fish if not fish.rejected
-        ]
-        self._rejections.update(fish.rejected for fish in results.fish if fish.rejected)
 
-    def text(self) -> str:
-        lengths = self._lengths_px
-        lines = [
-            f"{len(lengths) + self._rejections.total()} fish in {self.frames} frames, "
-            f"{len(lengths)} measured"
-        ]
-        if lengths:
-            spread = f" ({min(lengths):.0f} to {max(lengths):.0f})" if lengths[1:] else ""
-            lines.append(f"  median length: {median(lengths):.0f} px{spread}")
-        lines += [
-            f"  not measured, {reason.replace('_', ' ')}: {count}"
-            for reason, count in self._rejections.most_common()
-        ]
-        if self.failures:
-            lines.append(f"  inputs that could not be read whole: {self.failures}")
-        return "\n".join(lines)
+def _config(arguments: argparse.Namespace) -> Config:
+    config = load_config(arguments.config and arguments.config.absolute())
+    if arguments.min_score is None:
+        return config
+    track = msgspec.structs.replace(config.track, min_score=arguments.min_score)
+    return msgspec.structs.replace(config, track=track)
 
 
-def _results(
-    pipeline: Pipeline, source: VideoFile | Stills, summary: _Summary, progress: "tqdm[NoReturn]"
-) -> Iterator[Results]:
-    """What a damaged file gave before the damage is kept."""
-    frames_before = summary.frames
-    with summary.surviving_bad_input():
-        for frame in source.frames():
-            summary.frames += 1
+def _workers(arguments: argparse.Namespace, config: Config) -> Workers:
+    workers = Workers.from_arguments(arguments)
+    if config.detector.backend == "litert" and config.landmarks.aligner in ("native", "numpy"):
+        return workers
+    if workers not in (Workers(), Workers(1)):
+        raise FishgaugeError(
+            "the FPGA and the DPU serve one process; drop --workers or --scheduler"
+        )
+    return Workers(1)
+
+
+def _directly(job: Job, stages: Stages, folder: ResultFolder) -> Generator[_Line, None, None]:
+    """One job leaves nothing to share out or resume, so its lines are written as they come."""
+    with tqdm(total=len(job.sources), unit="frame", disable=None, leave=False) as progress:
+
+        def count(footage: Footage) -> None:
+            if footage.fps:
+                progress.total = footage.frame_count
             progress.update()
-            yield pipeline.still(frame) if source.fps is None else pipeline.feed(frame)
-    if summary.frames > frames_before:
-        yield pipeline.finish()
+
+        yield from analyse(job, stages, folder, count)
+
+
+def _in_parts(
+    jobs: Sequence[Job], stages: Stages, folder: ResultFolder, workers: Workers
+) -> Generator[_Line, None, None]:
+    is_parallel, store = workers.is_parallel(len(jobs)), folder.path / _STORE
+    tasks = keyed(jobs, is_parallel)
+    if done := count_done(tasks, store):
+        print(f"Resuming: {done} of {len(tasks)} jobs were done before", flush=True)
+    work = partial(analyse_part, stages=None if is_parallel else stages)
+    source_count = sum(len(job.sources) for job in jobs)
+    with (
+        run_jobs(work, tasks, store, workers) as parts,
+        tqdm(total=source_count, unit="input", disable=None, leave=False) as progress,
+    ):
+        for part in parts:
+            sources = folder.absorb(part)
+            progress.update(len(sources))
+            yield from sources

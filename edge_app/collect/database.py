@@ -8,10 +8,11 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+from edge_app.collect import details
 from edge_app.collect.settings import Location
 from edge_app.errors import FishgaugeError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 _RECORD_COLUMNS = """
     site TEXT NOT NULL, rig TEXT NOT NULL, id TEXT NOT NULL,
@@ -50,7 +51,7 @@ CREATE TABLE malformed (
     received_s DOUBLE PRECISION NOT NULL, topic TEXT NOT NULL, reason TEXT NOT NULL,
     payload {{bytes}} NOT NULL);
 CREATE INDEX malformed_by_time ON malformed (received_s);
-INSERT INTO fishgauge_format VALUES ({FORMAT_VERSION})
+INSERT INTO fishgauge_format VALUES (1)
 """
 _SET_UP_LOCK = 0x66697368
 _STREAMED_AT_ONCE = 2000
@@ -69,6 +70,8 @@ class Database:
         self._name, self._is_postgres = str(location), location.path is None
         self._errors: type[Exception] = sqlite3.Error
         self._connection: Any = None
+        self.detail_columns: list[str] = []
+        """Those of `details.COLUMNS` that are ours, and not a user's of the same name."""
         with self._explaining():
             if location.path and is_read_only:
                 self._connection = sqlite3.connect(_reading(location.path), timeout=30, uri=True)
@@ -187,6 +190,33 @@ class Database:
                 time, binary = ("TIMESTAMPTZ", "BYTEA") if self._is_postgres else ("TEXT", "BLOB")
                 for statement in _TABLES.format(time=time, bytes=binary).split(";"):
                     self.run(statement)
+            if self._version() == 1:
+                self._add_details()
+            ours = self.run("SELECT name FROM fishgauge_columns")
+            self.detail_columns = [name for name in details.COLUMNS if (name,) in ours]
+
+    def _add_details(self) -> None:
+        """From format 1 to 2."""
+        described = self._connection.execute("SELECT * FROM fish LIMIT 0").description
+        taken = {column[0].lower() for column in described}
+        names = [name for name in details.COLUMNS if name not in taken]
+        self.run("CREATE TABLE fishgauge_columns (name TEXT NOT NULL)")
+        for name in names:
+            self.run(f"ALTER TABLE fish ADD COLUMN {name} {details.COLUMNS[name]}")
+            self.run("INSERT INTO fishgauge_columns VALUES (?)", name)
+        # Rigs that were upgraded before the collector have sent these fields already.
+        newer = (
+            "SELECT site, rig, id, payload FROM fish WHERE (site, rig, id) > (?, ?, ?)"
+            f" AND payload LIKE ? ORDER BY site, rig, id LIMIT {_STREAMED_AT_ONCE}"
+        )
+        settings, last = ", ".join(f"{name} = ?" for name in names), ("", "", "")
+        while names and (rows := self.run(newer, *last, '%"length_type"%')):
+            self.run_many(
+                f"UPDATE fish SET {settings} WHERE site = ? AND rig = ? AND id = ?",
+                [(*details.details_of(payload, names), *key) for *key, payload in rows],
+            )
+            last = rows[-1][:3]
+        self.run("UPDATE fishgauge_format SET version = 2")
 
 
 def _reading(path: Path) -> str:

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 from edge_app.collect import gaps
 from edge_app.collect.database import Database
+from edge_app.collect.details import details_of
 from edge_app.collect.messages import Malformed, Message, Record
 from edge_app.report.envelope import utc_text
 from edge_app.report.replay import Span
@@ -14,6 +15,7 @@ from edge_app.report.replay import Span
 MAX_MALFORMED_KEPT = 1000
 _KEPT_BYTES = 4096
 _DATED_AT_ONCE = 2000
+_FISH_COLUMNS = "facing, length_px, height_px, length_mm, rejected"
 _BOOT = "site = ? AND rig = ? AND boot_id = ?"
 
 _log = logging.getLogger(__name__)
@@ -89,13 +91,14 @@ def _insert_records(database: Database, messages: Sequence[Message], now_s: floa
         )
         if message.leaf == "fish":
             sizes = (record.length_px, record.height_px, record.length_mm)
-            fish.append((*row, record.facing, *sizes, record.rejected))
+            details = details_of(message.text, database.detail_columns)
+            fish.append((*row, record.facing, *sizes, record.rejected, *details))
         else:
             telemetry.append((*row, message.leaf))
     # Users may add columns of their own, so ours are named.
     shared = "site, rig, id, time, time_basis, received_at, boot_id, monotonic_s, stream, seq"
     for table, own, rows in (
-        ("fish", "facing, length_px, height_px, length_mm, rejected", fish),
+        ("fish", ", ".join([_FISH_COLUMNS, *database.detail_columns]), fish),
         ("telemetry", "kind", telemetry),
     ):
         columns = f"{shared}, payload, {own}"

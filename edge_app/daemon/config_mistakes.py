@@ -50,6 +50,10 @@ def _members(kind: inspect.Type) -> tuple[inspect.Type, ...]:
     return kind.types if isinstance(kind, inspect.UnionType) else (kind,)
 
 
+def _is_choice_only(kinds: tuple[inspect.Type, ...]) -> bool:
+    return all(isinstance(kind, inspect.NoneType) for kind in kinds[1:])
+
+
 def _mistakes(
     value: object, expected: inspect.Type, place: Place, homes: dict[str, list[str]]
 ) -> Iterator[str]:
@@ -58,8 +62,14 @@ def _mistakes(
     if isinstance(expected, inspect.VarTupleType) and isinstance(value, list):
         for item in value:
             yield from _mistakes(item, expected.item_type, place, homes)
-    elif isinstance(expected, inspect.LiteralType) and value not in expected.values:
-        yield _not_a_choice(value, expected.values, place)
+    elif isinstance(expected, inspect.DictType) and isinstance(value, dict):
+        for key, item in value.items():
+            yield from _mistakes(item, expected.value_type, (*place, _shown(key)), homes)
+    elif isinstance(kinds[0], inspect.LiteralType) and _is_choice_only(kinds):
+        if value not in kinds[0].values:
+            yield _not_a_choice(
+                value, [each for each in kinds[0].values if each is not None], place
+            )
     elif tables and isinstance(value, dict):
         tag = tables[0].tag_field
         if tag and tag in value:
@@ -67,7 +77,7 @@ def _mistakes(
             tables = [table for table in tables if table.tag == value[tag]]
             if not tables:
                 yield _not_a_choice(value[tag], tags, (*place, tag))
-        known = {field.name: field.type for table in tables for field in table.fields}
+        known = {field.encode_name: field.type for table in tables for field in table.fields}
         for key, item in value.items():
             if key in known:
                 yield from _mistakes(item, known[key], (*place, key), homes)

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 from edge_app.assembly import build_stages, open_camera
 from edge_app.config import Config
 from edge_app.daemon.analysis import Analysis, FileAnalysis, LiveAnalysis, Recordings
+from edge_app.daemon.audit import PictureKeeper
 from edge_app.daemon.health import Health
 from edge_app.daemon.schedule import Timer
 from edge_app.daemon.supervisor import Supervisor, Worker, notify
@@ -65,23 +66,28 @@ class Daemon:
             verify_files(mqtt)
         recordings = None if camera.source.is_live else Recordings(camera)
         self._config, self._supervisor, stamper = config, Supervisor(), Stamper(rig)
+        # First, since on a full disk it frees the room that the outbox needs.
+        self._pictures = PictureKeeper(rig.state_dir, config.audit, is_live=not recordings)
         self._outbox = Outbox(rig, config.outbox, self._supervisor.excuse)
         try:  # after the outbox's lock: a second daemon must not reload the FPGA under the first
             stages = build_stages(config)
+            config.weight.check(stages.length_types())
+            self._summary = Summary(self._outbox, stamper, config.weight, bool(recordings))
         except BaseException:
             self._outbox.close()
             raise
-        self._recorder = Recorder(self._outbox, stamper, config.outbox)
+        self._recorder = Recorder(self._outbox, stamper, config.outbox, self._summary)
         self._uplink: Uplink | None = None
         if mqtt:
             announcements = discovery_messages(rig) if mqtt.home_assistant else None
             self._uplink = Uplink(rig, mqtt, self._outbox, stamper, announcements)
-        self._sensors, self._summary = Sensors(config.sensors), Summary()
+        self._sensors = Sensors(config.sensors)
         self._analysis: Analysis = (
             FileAnalysis(config, stages, self._report, recordings, lambda: self._recorder.is_behind)
             if recordings
             else LiveAnalysis(config, stages, self._report, open_camera(config))
         )
+        self._analysis.on_in_view = lambda count, _: self._summary.see(count)
         self.health = Health(
             self._analysis, self._outbox, self._recorder, self._uplink, self._sensors, self._summary
         )
@@ -94,6 +100,7 @@ class Daemon:
     def run(self, is_stopping: Callable[[], bool]) -> None:
         start, camera, uplink = self._supervisor.start, self._analysis.camera, self._uplink
         senders = [start("recorder", self._recorder.step)]
+        pictures = start("audit", self._pictures.step, self._pictures.finish)
         if uplink:
             senders.append(start("uplink", uplink.step, lambda: uplink.close(self._last_status())))
         makers = [start("sensor", port.step, port.close) for port in self._sensors.ports]
@@ -106,19 +113,20 @@ class Daemon:
         notify("STOPPING=1")
         _stop(makers, _FINISH_S)
         self._flush(is_stopping)
-        _stop(senders, _FLUSH_S)
+        _stop([*senders, pictures], _FLUSH_S)
         if not any(worker.is_running for worker in senders):
             self._outbox.close()
         self._conclude(is_stopping())
 
     def _report(self, fish: FishRecord, seen_s: float | None) -> None:
-        fields = fish.to_json()
+        fields = self._config.weight.weighed(fish.to_json())
         # Today's water says nothing about a fish in an old recording.
         readings = self._sensors.fresh() if self._analysis.camera else {}
         record = self._recorder.add("fish", fields | readings, seen_s)
         if self.on_fish:
             self.on_fish(fish, record)
-        self._summary.add(fields)
+        self._summary.total += 1
+        self._pictures.offer(fish)
 
     def _watch(self, is_stopping: Callable[[], bool]) -> None:
         settings = self._config.report
@@ -132,7 +140,7 @@ class Daemon:
             if self._log_news():
                 health.bring_forward(_NEWS_S)
             if summary.rings():
-                self._recorder.add("summary", self._summary.end_period())
+                self._recorder.end_window()
             if sensors.rings():
                 self._report_sensors()
             if health.rings():
@@ -173,7 +181,7 @@ class Daemon:
         """Commit the last records, then give the broker a bounded time to take them."""
         recorder, uplink, mqtt = self._recorder, self._uplink, self._config.mqtt
         self._has_failed()
-        recorder.add("summary", self._summary.end_period())
+        recorder.end_window()
         self._report_sensors()
         self._report_health()
         recorder.hurry()

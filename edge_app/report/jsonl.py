@@ -1,13 +1,12 @@
 """The result files of `analyze`."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any
 
 from edge_app.errors import FishgaugeError
-from edge_app.measure.records import SCHEMA_VERSION, FishRecord, Observation
-from edge_app.pipeline import Results
+from edge_app.measure.records import SCHEMA_VERSION
 
 OBSERVATIONS_FILE, FISH_FILE = "observations.jsonl", "fish.jsonl"
 WINDOWS_FILE, SOURCES_FILE = "summary.jsonl", "sources.jsonl"
@@ -37,30 +36,5 @@ def read_lines(path: Path, needs: Sequence[str] = ()) -> Iterator[dict[str, Any]
             yield record
 
 
-class ResultFiles:
-    """Earlier results in the folder are replaced only once there are new ones."""
-
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder
-        self._files: list[TextIO] = []
-
-    def write(self, results: Results) -> None:
-        if not self._files:
-            self._folder.mkdir(parents=True, exist_ok=True)
-            self._files = [
-                (self._folder / name).open("w", encoding="utf-8")
-                for name in (OBSERVATIONS_FILE, FISH_FILE)
-            ]
-        batches: list[Sequence[Observation | FishRecord]] = [results.observations, results.fish]
-        for file, lines in zip(self._files, batches, strict=True):
-            if lines:
-                file.write(
-                    "".join(
-                        json.dumps(line.to_json(), separators=(",", ":")) + "\n" for line in lines
-                    )
-                )
-                file.flush()
-
-    def close(self) -> None:
-        for file in self._files:
-            file.close()
+def as_line(record: Mapping[str, Any]) -> bytes:
+    return json.dumps(record, separators=(",", ":")).encode() + b"\n"

@@ -17,6 +17,7 @@ from edge_app.report.outbox_file import DONE, SEQ_BITS, checksum
 from edge_app.report.topics import KINDS, Kind, RigSettings
 
 Result = TypeVar("Result")
+Record = tuple[Kind, Fields]
 
 DISK_RESERVE_BYTES = 32_000_000
 """With less than this free, sent records make way and the file stops growing."""
@@ -56,7 +57,7 @@ class Outbox:
         self,
         rig: RigSettings,
         settings: OutboxSettings,
-        on_salvage_progress: Callable[[], None] = lambda: None,
+        on_progress: Callable[[], None] = lambda: None,
     ) -> None:
         self.path = outbox_file.folder_of(rig.state_dir) / outbox_file.FILE_NAME
         self.stream, self.latest_seq, self.used_bytes = "", 0, 0
@@ -66,7 +67,10 @@ class Outbox:
         self.damage_report: str | None = None
         self.unsaved_acceptances = 0
         self._rig, self._max_bytes = rig, settings.max_mb * 1e6
-        self._on_salvage_progress = on_salvage_progress
+        self.window = b""
+        """Where the open summary window began, as last given to `append`."""
+        self.on_progress = on_progress
+        """Called now and then during a long read, such as a salvage."""
         self._lock, self._generation = threading.Lock(), 0
         self._database: sqlite3.Connection | None = None
         self._claim = outbox_file.claim(rig.state_dir)
@@ -76,9 +80,9 @@ class Outbox:
             self.close()
             raise
 
-    def append(self, records: Sequence[tuple[Kind, Fields]]) -> None:
+    def append(self, records: Sequence[Record], window: bytes | None = None) -> None:
         """All or none, in one write that also saves the acceptances so far."""
-        self._guarded(lambda database: self._append(database, records))
+        self._guarded(lambda database: self._append(database, records, window))
 
     def take(self, kinds: Collection[Kind], limit: int) -> list[Stored]:
         """The oldest unsent records that have not been taken since the last `rewind`."""
@@ -149,7 +153,7 @@ class Outbox:
         self._database = None
 
     def _open(self) -> sqlite3.Connection:
-        report = outbox_file.salvage(self._rig, self._on_salvage_progress)
+        report = outbox_file.salvage(self._rig, self.on_progress)
         self.damage_report = report or self.damage_report
         journal = self.path.with_name(f"{self.path.name}-wal")
         if journal.exists() and not (self.path.exists() and self.path.stat().st_size):
@@ -183,7 +187,7 @@ class Outbox:
         (last,) = database.execute("SELECT coalesce(max(position), 0) FROM records").fetchone()
         self.stream, self.latest_seq, self.backlog = stream[1], max(last - self._base, 0), backlog
         self.dropped = Counter(dict(database.execute("SELECT kind, count FROM dropped")))
-        self.used_bytes = _usage(database)[0]
+        self.used_bytes, self.window = _usage(database)[0], outbox_file.load_window(database)
         self._done, self._taken = dict.fromkeys(KINDS, 0), dict.fromkeys(KINDS, 0)
         self._generation += 1
 
@@ -198,7 +202,9 @@ class Outbox:
             records.append(Stored(position, kind, is_sent, payload, self._generation))
         return records
 
-    def _append(self, database: sqlite3.Connection, records: Sequence[tuple[Kind, Fields]]) -> None:
+    def _append(
+        self, database: sqlite3.Connection, records: Sequence[Record], window: bytes | None
+    ) -> None:
         rows = []
         for seq, (kind, fields) in enumerate(records, start=self.latest_seq + 1):
             if kind == "health":  # the latest number is known only now
@@ -214,12 +220,14 @@ class Outbox:
                 # Room is made only ahead of new rows, so the newest number always stays on disk.
                 evicted = self._make_room(database, [kind for kind, _ in records]) if rows else {}
                 database.executemany("INSERT INTO records VALUES (?, ?, ?, ?, ?)", rows)
+                if window and window != self.window:
+                    outbox_file.save_window(database, window)
         except sqlite3.OperationalError:
             with contextlib.suppress(sqlite3.OperationalError):
                 database.execute("PRAGMA wal_checkpoint")  # lets the next try reuse the journal
             raise
         self.latest_seq += len(rows)
-        self.unsaved_acceptances = 0
+        self.unsaved_acceptances, self.window = 0, window or self.window
         for kind, _ in records:
             self.backlog[kind] += 1
         for kind, positions in evicted.items():

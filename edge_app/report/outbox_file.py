@@ -190,6 +190,19 @@ def start_stream(database: sqlite3.Connection, rig: RigSettings) -> None:
         )
 
 
+def load_window(database: sqlite3.Connection) -> bytes:
+    if not database.execute("SELECT 1 FROM sqlite_master WHERE name = 'open_window'").fetchone():
+        return b""
+    row = database.execute("SELECT CAST(mark AS BLOB) FROM open_window").fetchone()
+    return bytes(row[0]) if row else b""
+
+
+def save_window(database: sqlite3.Connection, mark: bytes) -> None:
+    """The table is made only now, so that an older outbox still opens on a full disk."""
+    database.execute("CREATE TABLE IF NOT EXISTS open_window (mark BLOB NOT NULL)")
+    database.execute("INSERT OR REPLACE INTO open_window (rowid, mark) VALUES (1, ?)", (mark,))
+
+
 def _version(database: sqlite3.Connection, path: Path) -> int:
     version: int = database.execute("PRAGMA user_version").fetchone()[0]
     if version > FORMAT_VERSION:

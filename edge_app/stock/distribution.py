@@ -25,9 +25,11 @@ class Histogram:
 class Distribution:
     count: int
     mean: float
+    least: float
     p10: float
     median: float
     p90: float
+    most: float
     histogram: Histogram
     sd: float | None
     """None for a single value, as are the properties."""
@@ -54,10 +56,10 @@ def describe(values: Sequence[float] | Array, max_bins: int = 40) -> Distributio
     sample = np.asarray(values, float)
     if not sample.size:
         return None
-    p10, median, p90 = np.percentile(sample, (10, 50, 90)).tolist()
+    least, p10, median, p90, most = np.percentile(sample, (0, 10, 50, 90, 100)).tolist()
     sd = float(sample.std(ddof=1)) if sample.size > 1 else None
     bins = _histogram(sample, _NARROWEST_BIN_SHARE * median, max_bins)
-    return Distribution(sample.size, float(sample.mean()), p10, median, p90, bins, sd)
+    return Distribution(sample.size, float(sample.mean()), least, p10, median, p90, most, bins, sd)
 
 
 def student_t_95(degrees: int) -> float:

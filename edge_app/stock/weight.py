@@ -35,7 +35,7 @@ class Coefficients(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     weight_unit: WeightUnit | None = None
     length_type: LengthType | None = None
     convert: Conversion | None = None
-    mean_correction: Annotated[float, msgspec.Meta(ge=1, le=2)] = 1.0
+    mean_correction: Annotated[float, msgspec.Meta(ge=0.5, le=2)] = 1.0
     """A line through logarithms gives the median weight at a length; this makes it the mean."""
     stock_count: Annotated[int, msgspec.Meta(ge=1, le=10**10)] | None = None
 
@@ -105,17 +105,21 @@ class WeightSettings(Coefficients, frozen=True, forbid_unknown_fields=True):
             known = f"it names {names:.300}" if names else "there is no [species] model"
             raise FishgaugeError(f"[weight.species]: no fish is named {strangers[0]!r}; {known}")
         for species, length_type in measured.items():
-            group = self.group_of({"species": species})
-            coefficients = self.groups.get(group)
-            if coefficients is None or coefficients.suits(length_type):
-                continue
-            table = f"[weight.species.{group}]" if group else "[weight]"
-            if length_type is None:
-                raise FishgaugeError(
-                    f"{table}: the landmark model's scheme does not state its `length_type`"
-                )
+            self.check_length_type(species, length_type)
+
+    def check_length_type(self, species: str | None, measured: str | None) -> None:
+        group = self.group_of({"species": species})
+        coefficients = self.groups.get(group)
+        if coefficients is None or coefficients.suits(measured):
+            return
+        table = f"[weight.species.{group}]" if group else "[weight]"
+        if measured is None:
             raise FishgaugeError(
-                f"{table} is for {coefficients.length_type} length, but the landmarks give"
-                f' {length_type} length; add convert = {{ from = "{length_type}", factor = ... }}'
-                f" with the species' ratio of {coefficients.length_type} to {length_type} length"
+                f"{table}: it is not known which length the landmarks give;"
+                " state `length_type` in [measure]"
             )
+        raise FishgaugeError(
+            f"{table} is for {coefficients.length_type} length, but the landmarks give"
+            f' {measured} length; add convert = {{ from = "{measured}", factor = ... }}'
+            f" with the species' ratio of {coefficients.length_type} to {measured} length"
+        )

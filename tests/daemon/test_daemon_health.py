@@ -4,7 +4,6 @@ import time
 import cv2
 import numpy as np
 import pytest
-from daemon_helpers import a_fish
 from daemon_servers import wait_until, write_config
 
 from edge_app.capture.frame import Frame
@@ -15,7 +14,6 @@ from edge_app.daemon.picture import PictureSettings, PictureWatch, assess, judge
 from edge_app.errors import FishgaugeError
 from edge_app.pipeline import Pipeline
 from edge_app.report import envelope
-from edge_app.report.summary import Summary
 from edge_app.report.topics import RigSettings
 
 
@@ -114,14 +112,3 @@ def test_the_soc_temperature_is_the_hottest_reading(tmp_path):
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(f"{text}\n")
     assert machine.soc_temperature_c(tmp_path) == 53.9
-
-
-def test_a_summary_counts_every_fish_and_averages_only_measured_ones():
-    summary = Summary()
-    for number in (0, 10, 40):
-        summary.add(a_fish(number))
-    summary.add(a_fish() | {"rejected": "bad_fit", "length_px": None, "height_px": None})
-    period = summary.end_period()
-    assert (period["fish_count"], period["measured_count"], period["rejected_bad_fit"]) == (4, 3, 1)
-    assert (period["median_length_px"], period["median_length_mm"]) == (210, None)
-    assert summary.end_period()["fish_count"] == 0

@@ -1,0 +1,103 @@
+"""`fishgauge fit-weight`: a table of lengths and weights in, a `[weight]` table out."""
+
+import argparse
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, get_args
+
+import msgspec
+import numpy as np
+
+from edge_app.cli.messages import print_error
+from edge_app.errors import FishgaugeError
+from edge_app.measure.records import LengthType
+from edge_app.stock.weight import GRAMS_PER, MM_PER, Coefficients
+from edge_app.stock.weight_fit import fit_weight
+from edge_app.stock.weight_table import WeightTable, read_weight_table
+
+_KEYS = ("a", "b", "length_unit", "weight_unit", "length_type", "mean_correction")
+_LISTED_LINES = 8
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("table", type=Path, metavar="TABLE", help="CSV with a length and a weight for each fish")
+    add(
+        "--length-type", type=str.lower, choices=get_args(LengthType), help="how they were measured"
+    )
+    for kind, units in (("length", MM_PER), ("weight", GRAMS_PER)):
+        add(f"--{kind}-column", metavar="NAME", help="if its heading does not make it plain")
+        add(f"--{kind}-unit", type=str.lower, choices=list(units), help="if the heading has none")
+    add("--json", action="store_true", help="print the figures as one JSON line per species")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    table, status = read_weight_table(arguments.table, vars(arguments)), 0
+    for species in table.samples:
+        try:
+            figures = _figures(table, species)
+        except ValueError as error:
+            where = f"{arguments.table}, {species!r:.100}" if species else arguments.table
+            print_error(FishgaugeError(f"{where}: {error}"))
+            status = 1
+        else:
+            is_alone = len(table.samples) == 1
+            print(json.dumps(figures) if arguments.json else "\n".join(_toml(figures, is_alone)))
+    return status
+
+
+def _figures(table: WeightTable, species: str) -> dict[str, Any]:
+    sample = table.samples[species]
+    if not species and len(table.samples) > 1:
+        raise ValueError(f"{len(sample.lines)} fish have no species, as on line {sample.lines[0]}")
+    fit = fit_weight(np.array(sample.lengths), np.array(sample.weights))
+    figures = {
+        "a": float(f"{fit.a:.5g}"),
+        "b": round(fit.b, 5),
+        "length_unit": table.length_unit,
+        "weight_unit": table.weight_unit,
+        "length_type": table.length_type,
+        "mean_correction": round(fit.mean_correction, 4),
+    }
+    try:
+        msgspec.convert(figures | {"length_type": "standard"}, Coefficients)
+    except msgspec.ValidationError as error:
+        raise ValueError(f"the fit is not one of fish, so check the units: {error}") from None
+    return figures | {
+        "species": species or None,
+        "fish_count": fit.count,
+        "skipped_rows": table.skipped,
+        "length_range": fit.length_range,
+        "b_ci95": [round(end, 4) for end in fit.b_ci95],
+        "r_squared": round(fit.r_squared, 4),
+        "scatter_pct": round(fit.scatter_pct, 1),
+        "outlier_lines": [sample.lines[place] for place in fit.outliers],
+    }
+
+
+def _toml(figures: dict[str, Any], is_alone: bool) -> Iterator[str]:
+    (shortest, longest), (low, high) = figures["length_range"], figures["b_ci95"]
+    yield (
+        f"# From {figures['fish_count']} fish of {shortest:g} to {longest:g}"
+        f" {figures['length_unit']}; it says little about other sizes."
+    )
+    yield (
+        f"# b is {low:.3f} to {high:.3f} (95%), R2 is {figures['r_squared']}, and one fish's weight"
+        f" scatters by {figures['scatter_pct']}%."
+    )
+    if figures["skipped_rows"]:
+        yield f"# Rows of the table that lack a length or a weight: {figures['skipped_rows']}."
+    if lines := figures["outlier_lines"]:
+        listed = ", ".join(map(str, lines[:_LISTED_LINES])) + (
+            ", ..." * bool(lines[_LISTED_LINES:])
+        )
+        yield f"# Far from the curve, but kept: {len(lines)}. Check line {listed}"
+    name = json.dumps(figures["species"], ensure_ascii=False)
+    yield "[weight]" if is_alone else f"[weight.species.{name}]"
+    for key in _KEYS:
+        if figures[key] is None:
+            yield '# length_type = "standard", "fork" or "total"  (the table does not say which)'
+        else:
+            yield f"{key} = {json.dumps(figures[key])}"
+    yield ""
