@@ -1,14 +1,18 @@
 """`fishgauge run`: the daemon."""
 
 import argparse
+import contextlib
 import logging
 import os
 import sys
 from pathlib import Path
 
 from edge_app.config import load_config
-from edge_app.daemon.lifecycle import run_daemon
+from edge_app.daemon.lifecycle import Daemon, stop_signals
 from edge_app.report.outbox_file import stored_fish
+from edge_app.web.live.view import LiveView
+from edge_app.web.server import served_when_possible
+from edge_app.web.settings import add_web_arguments, given_web_arguments, web_settings
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -18,6 +22,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
         action="store_true",
         help="do not run; print the fish that this rig holds, one JSON line each",
     )
+    add_web_arguments(
+        parser.add_argument_group("live view", "Each turns it on, and overrides the [web] table.")
+    )
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -25,8 +32,15 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.print_fish:
         sys.stdout.writelines(f"{fish}\n" for fish in stored_fish(config.needed_rig().state_dir))
         return 0
+    web = web_settings(arguments, config.web) if given_web_arguments(arguments) else config.web
     start_log()
-    return run_daemon(config)
+    with stop_signals() as is_stopping, contextlib.ExitStack() as serving:
+        daemon = Daemon(config)
+        if web:
+            site = LiveView(config, daemon).site
+            serving.enter_context(served_when_possible(site, web, "live view"))
+        daemon.run(is_stopping)
+    return 0
 
 
 def start_log() -> None:

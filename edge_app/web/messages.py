@@ -4,7 +4,7 @@ import mimetypes
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import msgspec
 
@@ -65,9 +65,9 @@ Handler = Callable[[Request], Response]
 def json_response(value: object, status: int = 200) -> Response:
     """NaN becomes null. A name that is not valid text gets question marks."""
     try:
-        return Response(msgspec.json.encode(value), JSON, status)
+        return Response(msgspec.json.encode(value, enc_hook=_from_numpy), JSON, status)
     except UnicodeEncodeError:
-        return json_response(_valid_text(msgspec.to_builtins(value)), status)
+        return json_response(_valid_text(msgspec.to_builtins(value, enc_hook=_from_numpy)), status)
 
 
 def file_inside(folder: Path, name: str | Path) -> Path:
@@ -86,6 +86,10 @@ def file_response(folder: Path, name: str | Path) -> Response:
     kind = _TYPES.guess_type(f"file{path.suffix}")[0] or "application/octet-stream"
     is_text = kind.startswith("text/") or kind.endswith("javascript")
     return Response(path.read_bytes(), f"{kind}; charset=utf-8" if is_text else kind)
+
+
+def _from_numpy(value: Any) -> object:
+    return value.tolist()
 
 
 def _valid_text(value: object) -> object:

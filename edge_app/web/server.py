@@ -8,6 +8,7 @@ import signal
 import socket
 import threading
 import time
+from collections.abc import Iterator
 from typing import Any
 
 import waitress
@@ -24,6 +25,9 @@ TIMEOUT_S = 30.0
 """For a request to arrive whole, and for a connection on which nothing moves."""
 _THREADS = 4
 _PORTS_TRIED = 50
+_RETRY_S = 5.0
+
+_log = logging.getLogger(__name__)
 
 
 class Server:
@@ -93,6 +97,33 @@ def serve(site: Site, settings: WebSettings, title: str) -> None:
                 time.sleep(1)
     finally:
         signal.signal(signal.SIGTERM, earlier)
+
+
+@contextlib.contextmanager
+def served_when_possible(site: Site, settings: WebSettings, title: str) -> Iterator[None]:
+    """For work that must go on without its page: a port may be taken, or an address not yet up."""
+    is_over = threading.Event()
+
+    def keep_trying() -> None:
+        logged = None
+        while not is_over.is_set():
+            try:
+                with Server(site, settings) as server:
+                    _log.info("%s: %s", title, server.directions)
+                    is_over.wait()
+            except (FishgaugeError, OSError) as error:
+                if str(error) != logged:
+                    _log.warning("%s is off, and will be tried again: %s", title, error)
+                logged = str(error)
+                is_over.wait(_RETRY_S)
+
+    thread = threading.Thread(target=keep_trying, name="web-start", daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        is_over.set()
+        thread.join(_RETRY_S)
 
 
 def _listen(settings: WebSettings) -> socket.socket:

@@ -32,7 +32,7 @@ class WebSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             )
 
 
-def add_web_arguments(parser: argparse.ArgumentParser) -> None:
+def add_web_arguments(parser: "argparse._ActionsContainer") -> None:
     parser.add_argument(
         "--host", help="the address to listen on (default: 127.0.0.1); others need --token-file"
     )

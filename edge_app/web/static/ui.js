@@ -35,7 +35,8 @@ export async function request(path, options) {
 
 export const url = (path, query) => (query ? `${path}?${new URLSearchParams(query)}` : path);
 
-export const getJson = async (path, query) => (await request(url(path, query))).json();
+export const getJson = async (path, query, options) =>
+  (await request(url(path, query), options)).json();
 
 export async function postJson(path, value, options) {
   const headers = { "Content-Type": "application/json" };

@@ -1,0 +1,1 @@
+"""The live view of a running daemon, with its metrics and health."""

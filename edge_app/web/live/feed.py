@@ -1,0 +1,134 @@
+"""The newest frame, for whoever asks. The pipeline only hands it over; visitors do the work."""
+
+import math
+import threading
+import time
+from collections.abc import Iterator
+from typing import Annotated
+
+import msgspec
+
+from edge_app.arrays import Image
+from edge_app.daemon.analysis import Analysis
+from edge_app.measure.records import Observation
+from edge_app.pipeline import Snapshot
+from edge_app.web.live import focus
+from edge_app.web.messages import json_response
+from edge_app.web.pictures import fitted, jpeg, thumbnail
+
+WATCHED_S = 3.0
+"""How long after a visitor's last request the pipeline still hands frames over."""
+_MIN_INTERVAL_S = 0.04
+_WAIT_S = 0.5
+_SIDE_PX = 1280
+_MAX_LOOKS, _MAX_GLIMPSES = 4, 64
+
+Share = Annotated[float, msgspec.Meta(ge=0, le=1)]
+
+
+class Look(msgspec.Struct, frozen=True):
+    """What a visitor wants to see."""
+
+    aid: bool = False
+    right: bool = False
+    x: Share = 0.5
+    y: Share = 0.5
+    """Where the aid's loupe is."""
+
+
+class Feed:
+    def __init__(self) -> None:
+        self.analysis: Analysis | None = None
+        self._snapshot: Snapshot | None = None
+        # Numbers go on rising across restarts, so an open page needs no reload.
+        self._number, self._shown_s, self._asked_s = int(time.time() * 1000), -math.inf, -math.inf
+        self._arrival, self._encoding = threading.Condition(), threading.Lock()
+        self._encoded: dict[tuple[int, Look], bytes] = {}
+        self._glimpses: dict[tuple[str, int], tuple[float, Image]] = {}
+
+    def show(self, snapshot: Snapshot) -> None:
+        """On the analysis thread. No visitor holds `_arrival` while it works or waits."""
+        now_s = time.monotonic()
+        with self._arrival:
+            if now_s - self._asked_s > WATCHED_S:
+                self._snapshot = None
+                if self.analysis and self.analysis.watcher == self.show:
+                    self.analysis.watcher = None
+            elif now_s - self._shown_s >= _MIN_INTERVAL_S:
+                self._snapshot, self._shown_s, self._number = snapshot, now_s, self._number + 1
+                self._arrival.notify_all()
+
+    def newest(self, after: int, look: Look) -> bytes | None:
+        """JSON with the picture in it, so that marks and picture never drift apart."""
+        with self._arrival:
+            if time.monotonic() - self._asked_s > WATCHED_S:
+                self._snapshot = None  # the camera may have been away for days
+            self._asked_s = time.monotonic()
+            if self.analysis and not self.analysis.watcher:
+                self.analysis.watcher = self.show
+            self._arrival.wait_for(lambda: self._snapshot and self._number != after, _WAIT_S)
+            snapshot, number = self._snapshot, self._number
+        if snapshot is None or number == after:
+            return None
+        with self._encoding:
+            if (number, look) not in self._encoded:
+                self._encoded[number, look] = json_response(_frame(snapshot, number, look)).body
+                self._keep_glimpses(snapshot)
+                if len(self._encoded) > _MAX_LOOKS:
+                    del self._encoded[next(iter(self._encoded))]
+            return self._encoded[number, look]
+
+    def take_glimpse(self, source: str, track: int) -> Image | None:
+        """A fish as a visitor saw it. A rejected one has no other picture."""
+        return self._glimpses.pop((source, track), (0, None))[1]
+
+    def _keep_glimpses(self, snapshot: Snapshot) -> None:
+        for fish in snapshot.fish:
+            key, area = (fish.source, fish.track), fish.box.area
+            if area > 1.1 * self._glimpses.get(key, (0, None))[0]:
+                picture = thumbnail(snapshot.frame.image, fish.box)
+                if picture is not None:
+                    self._glimpses[key] = area, picture
+        for key in list(self._glimpses)[:-_MAX_GLIMPSES]:
+            self._glimpses.pop(key, None)
+
+
+def _frame(snapshot: Snapshot, number: int, look: Look) -> dict[str, object]:
+    frame = snapshot.frame
+    image = frame.right if look.right and frame.right is not None else frame.image
+    picture = fitted(image, _SIDE_PX)
+    return {
+        "number": number,
+        "time_s": frame.time_s,
+        "size_px": image.shape[1::-1],
+        "is_stereo": frame.right is not None,
+        "jpeg": jpeg(focus.striped(picture) if look.aid else picture),
+        "fish": [*_marks(snapshot)] if image is frame.image else [],
+        "aid": focus.readings(image, picture, look.x, look.y) if look.aid else None,
+    }
+
+
+def _marks(snapshot: Snapshot) -> Iterator[dict[str, object]]:
+    for is_confirmed, group in ((False, snapshot.candidates), (True, snapshot.fish)):
+        for fish in group:
+            yield {
+                "track": fish.track,
+                "is_confirmed": is_confirmed,
+                "box": [round(value, 1) for value in fish.box],
+                "facing": fish.facing,
+                "landmarks": [] if fish.landmarks is None else fish.landmarks.round(1),
+                "lines": _measured_lines(fish),
+                "length": _length(fish),
+                "rejected": fish.rejected,
+            }
+
+
+def _measured_lines(fish: Observation) -> list[list[int]]:
+    if fish.rejected or fish.landmarks is None or not (scheme := fish.scheme):
+        return []
+    return [[scheme.points.index(name) for name in pair] for pair in scheme.measures.values()]
+
+
+def _length(fish: Observation) -> str | None:
+    measures, unit = (fish.measures_mm, "mm") if fish.measures_mm else (fish.measures_px, "px")
+    return f"{measures['length']:.0f} {unit}" if "length" in measures else None

@@ -1,0 +1,29 @@
+"""Small JPEGs for pages."""
+
+import cv2
+
+from edge_app.arrays import Image
+from edge_app.geometry import Box
+
+THUMBNAIL_PX = 320
+
+
+def fitted(image: Image, side_px: int) -> Image:
+    """At most `side_px` each way."""
+    shrink = max(image.shape[:2]) / side_px
+    if shrink <= 1:
+        return image
+    size = [max(round(side / shrink), 1) for side in image.shape[1::-1]]
+    return cv2.resize(image, size, interpolation=cv2.INTER_AREA)
+
+
+def jpeg(image: Image, quality: int = 80) -> bytes:
+    return cv2.imencode(".jpg", image, [cv2.IMWRITE_JPEG_QUALITY, quality])[1].tobytes()
+
+
+def thumbnail(image: Image, box: Box) -> Image | None:
+    """A copy of the box and some water round it, or None if that lies outside the picture."""
+    wanted = Box.centred(*box.centre, 1.2 * box.w, max(1.2 * box.h, 0.6 * box.w))
+    x, y, w, h = (int(value) for value in wanted.intersection(Box.of_image(image)))
+    crop = image[y : y + h, x : x + w]
+    return fitted(crop, THUMBNAIL_PX).copy() if crop.size else None

@@ -1,0 +1,19 @@
+"""Why a fish was not measured, in words."""
+
+_REASONS = {
+    "cut_by_frame": "Part of the fish was outside the picture.",
+    "too_small": "Too few pixels long. Move the camera closer, or use a longer lens.",
+    "bad_fit": "The landmarks did not fit: poor light, an odd pose, or a kind the model lacks.",
+    "overlapped": "Another fish hid part of it.",
+    "blurred": "Motion or focus blurred it. Add light, or shorten the exposure.",
+    "bent": "It was turning, and would have read short.",
+    "oblique": "It was not side-on, and would have read short.",
+    "unmatched": "It was not found in the right camera's picture.",
+    "too_far": "At that range, stereo is too imprecise.",
+    "bad_calibration": "The calibration does not fit the pictures. Calibrate again.",
+    "too_few_frames": "It was seen well in too few frames.",
+}
+
+
+def explain(reason: str) -> str:
+    return _REASONS.get(reason, "")
