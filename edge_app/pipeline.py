@@ -16,10 +16,11 @@ from edge_app.capture.frame import Frame
 from edge_app.detect.tensors import Detection
 from edge_app.geometry import Box
 from edge_app.measure.gauge import View
+from edge_app.measure.ledger import Ledger
 from edge_app.measure.passage import Passage
-from edge_app.measure.portrait import Portrait
+from edge_app.measure.reading import Reading, Sighting, read_frame
 from edge_app.measure.records import FishRecord, Observation
-from edge_app.measure.tally import Tally
+from edge_app.species.ballot import Ballot
 from edge_app.stages import Stages
 from edge_app.stopwatch import Stopwatch
 from edge_app.track.evidence import Evidence, discounted, final_score
@@ -110,41 +111,47 @@ class Pipeline:
         self._numbers = track_numbers or itertools.count(1)
         self._tracker = Tracker(settings.lost_after_s, self._numbers)
         self._passages: dict[Track, Passage] = {}
+        self._ledgers: dict[int, Ledger] = {}
+        self.ruler = stages.scale.new_ruler() if stages.scale else None
         self._detect_pacer, self._align_pacer = Pacer(), Pacer()
         self._waiting: list[Frame] = []
         self._lone: Frame | None = None
         """A frame with no other near it in time, as in a time-lapse, is taken as a still."""
         self._fed_s = self._detected_s = -math.inf
-        self._held: deque[tuple[Passage, Observation]] = deque()
+        self._held: deque[tuple[Evidence, Reading]] = deque()
 
     def alarms(self) -> dict[str, str]:
         """What stops millimetres now, by code."""
-        return {}
+        return self.ruler.alarms() if self.ruler else {}
 
     def still(self, frame: Frame) -> Results:
         """An independent picture: every fish in it is a track of one frame."""
-        results = Results()
+        self._admit(frame)
+        return self._still(frame)
+
+    def _still(self, frame: Frame) -> Results:
+        results, sightings = Results(), list[Sighting]()
         with self.stopwatch("detect"):
             detections = find_in_still(self._stages, frame.image, self._settings.min_score)
         for found in detections:
+            ledger = self._open_ledger(number := next(self._numbers))
+            if ledger.ballot:
+                ledger.ballot.consider(frame.image, found.box)
+            gauge = self._stages.gauge_for(ledger.species)
             with self.stopwatch("align"):
-                view = self._stages.gauge.search(frame.image, found.box)
-            observation, tally = (
-                self._observation(frame, next(self._numbers), found.box, view),
-                Tally(),
-            )
-            tally.add(observation)
-            results.observations.append(dataclasses.replace(observation, score=found.score))
-            results.fish.append(tally.record(next(self._ids), found.score, min_frames=1))
-            if not observation.rejected:
-                portrait = Portrait.cut(frame, view.fit, self._stages.gauge.landmarker.scheme)
-                results.fish[-1] = dataclasses.replace(results.fish[-1], portrait=portrait)
+                view = gauge.search(frame.image, found.box)
+            sightings.append(Sighting(number, found.box, view, gauge, species=ledger.species))
+        for found, reading in zip(detections, self._read(frame, sightings, []), strict=True):
+            ledger = self._ledgers.pop(reading.observation.track)
+            results.observations.append(ledger.enter(reading, found.score))
+            results.fish.append(ledger.record(next(self._ids), found.score, reading.gauge, 1))
         if watcher := self.watcher:
             watcher(Snapshot(self._source, frame, list(results.observations), []))
         return results
 
     def feed(self, frame: Frame) -> Results:
         """The next frame of a film. Frames between detections wait for the one after them."""
+        self._admit(frame)
         is_gap = frame.time_s - self._fed_s > self._settings.lost_after_s
         results = self.finish() if is_gap else Results()  # no track bridges a gap in the film
         self._lone = frame if is_gap else None
@@ -167,7 +174,11 @@ class Pipeline:
             self._advance(self._waiting.pop(), results)
         self._give_out(math.inf, results)
         lone, self._lone = self._lone, None
-        return self.still(lone) if lone else results
+        return self._still(lone) if lone else results
+
+    def _admit(self, frame: Frame) -> None:
+        if self.ruler:
+            self.ruler.admit(frame)
 
     def _advance(self, frame: Frame, results: Results, is_aligned: bool = True) -> None:
         # A track is aligned as it is confirmed, so that every fish has an observation.
@@ -175,34 +186,31 @@ class Pipeline:
         found = self._detect(frame)
         before = {track: track.box for track in found if track.seen_s == self._detected_s}
         for step, between in enumerate(self._waiting, start=1):
+            share = (between.time_s - self._detected_s) / (frame.time_s - self._detected_s)
+            boxes = {
+                track: interpolate_box(box, found[track], share, step, self._settings.box_growth)
+                for track, box in before.items()
+            }
+            views = {}
             for track, passage in self._passages.items():
-                if track in before:
-                    share = (between.time_s - self._detected_s) / (frame.time_s - self._detected_s)
-                    box = interpolate_box(
-                        before[track], found[track], share, step, self._settings.box_growth
-                    )
-                    self._observe_interpolated(passage, between, box)
+                if track in boxes:
+                    views[track] = self._view_interpolated(passage, between, boxes[track])
                 elif track.seen_s < between.time_s:
-                    self._observe_undetected(passage, between, found)
+                    views[track] = self._view_undetected(passage, between, found)
+            self._hold(between, views, boxes, interpolated=True)
+        views = {}
         for track, passage in self._passages.items():
             if track not in found:
-                self._observe_undetected(passage, frame, found)
+                views[track] = self._view_undetected(passage, frame, found)
             elif passage.evidence.is_promising and (is_aligned or track not in confirmed):
-                self._observe_detected(passage, frame, found[track])
+                views[track] = self._view_detected(passage, frame, found[track])
             else:
                 track.move_to(found[track], frame.time_s)
+        self._hold(frame, views, found, interpolated=False)
         self._waiting, self._detected_s = [], frame.time_s
         if watcher := self.watcher:
             watcher(self._snapshot(frame))
         self._give_out(frame.time_s, results)
-
-    def _snapshot(self, frame: Frame) -> Snapshot:
-        snapshot = Snapshot(self._source, frame, [], [])
-        for passage, observation in self._held:
-            if observation.frame == frame.index:
-                scored = dataclasses.replace(observation, score=passage.evidence.score)
-                (snapshot.fish if passage.evidence.is_fish else snapshot.candidates).append(scored)
-        return snapshot
 
     def _detect(self, frame: Frame) -> dict[Track, Box]:
         with self.stopwatch("detect"):
@@ -217,6 +225,7 @@ class Pipeline:
                 self._passages[track] = Passage(
                     track, Evidence(self._settings.min_score), self._stages.gauge
                 )
+                self._open_ledger(track.number)
             evidence = self._passages[track].evidence
             if track in found and evidence.wants_second_look(frame.time_s):
                 with self.stopwatch("verify"):
@@ -226,66 +235,83 @@ class Pipeline:
             track.is_confirmed = evidence.is_fish
         return {track: proposal.box for track, proposal in found.items()}
 
-    def _observe_detected(self, passage: Passage, frame: Frame, box: Box) -> None:
+    def _open_ledger(self, number: int) -> Ledger:
+        classifier = self._stages.classifier
+        ballot = Ballot(classifier) if classifier else None
+        self._ledgers[number] = Ledger(self._stages.gauge.settings, ballot)
+        return self._ledgers[number]
+
+    def _view_detected(self, passage: Passage, frame: Frame, box: Box) -> View:
+        if ballot := self._ledgers[passage.track.number].ballot:
+            ballot.consider(frame.image, box, frame.time_s)
+            passage.use(self._stages.gauge_for(ballot.species))
         with self.stopwatch("align"):
-            view = passage.view_detected(frame, box)
-        self._hold(passage, frame, box, view, interpolated=False)
+            return passage.view_detected(frame, box)
 
-    def _observe_interpolated(self, passage: Passage, frame: Frame, box: Box) -> None:
-        if passage.evidence.is_promising:
-            with self.stopwatch("align"):
-                view = passage.view_interpolated(frame, box)
-            if view:
-                self._hold(passage, frame, box, view, interpolated=True)
+    def _view_interpolated(self, passage: Passage, frame: Frame, box: Box) -> View | None:
+        if not passage.evidence.is_promising:
+            return None
+        with self.stopwatch("align"):
+            return passage.view_interpolated(frame, box)
 
-    def _observe_undetected(self, passage: Passage, frame: Frame, found: dict[Track, Box]) -> None:
-        track = passage.track
-        if view := passage.view_undetected(
-            frame, (box for owner, box in found.items() if owner is not track)
-        ):
-            self._hold(passage, frame, track.box, view, interpolated=True)
-
-    def _observation(
-        self, frame: Frame, number: int, box: Box, view: View, interpolated: bool = False
-    ) -> Observation:
-        return Observation(
-            source=self._source,
-            frame=frame.index,
-            time_s=frame.time_s,
-            track=number,
-            box=box.clipped(*frame.image.shape[1::-1]),
-            score=0.0,  # known only once the evidence is in
-            interpolated=interpolated,
-            facing=view.facing,
-            landmarks=view.fit.points if view.is_fitted else None,
-            expected_error=view.fit.expected_error,
-            measures_px=view.measures_px,
-            rejected=view.rejected,
-            frame_size_px=(frame.image.shape[1], frame.image.shape[0]),
-            scheme=self._stages.gauge.landmarker.scheme,
-        )
+    def _view_undetected(
+        self, passage: Passage, frame: Frame, found: dict[Track, Box]
+    ) -> View | None:
+        others = (box for owner, box in found.items() if owner is not passage.track)
+        return passage.view_undetected(frame, others)
 
     def _hold(
-        self, passage: Passage, frame: Frame, box: Box, view: View, interpolated: bool
+        self,
+        frame: Frame,
+        views: dict[Track, View | None],
+        boxes: dict[Track, Box],
+        interpolated: bool,
     ) -> None:
-        observation = self._observation(frame, passage.track.number, box, view, interpolated)
-        self._held.append((passage, observation))
-        if not (view.rejected or passage.portrait):
-            passage.portrait = Portrait.cut(frame, view.fit, self._stages.gauge.landmarker.scheme)
+        seen = {self._passages[track]: view for track, view in views.items() if view}
+        sightings = [
+            Sighting(
+                passage.track.number,
+                boxes.get(passage.track, passage.track.box),
+                view,
+                passage.gauge,
+                interpolated or passage.track not in boxes,
+                self._ledgers[passage.track.number].species,
+                passage.velocity_px_per_s,
+                passage.evidence.is_fish,
+            )
+            for passage, view in seen.items()
+        ]
+        unaligned = [
+            box for track, box in boxes.items() if track.is_confirmed and not views.get(track)
+        ]
+        readings = self._read(frame, sightings, unaligned)
+        self._held.extend(zip((passage.evidence for passage in seen), readings, strict=True))
+
+    def _read(self, frame: Frame, sightings: list[Sighting], unaligned: list[Box]) -> list[Reading]:
+        readings = read_frame(self._source, frame, sightings, unaligned, self.ruler)
+        for sighting, reading in zip(sightings, readings, strict=True):
+            self._ledgers[sighting.track].note(reading, frame, sighting.view)
+        return readings
+
+    def _snapshot(self, frame: Frame) -> Snapshot:
+        snapshot = Snapshot(self._source, frame, [], [])
+        for evidence, reading in self._held:
+            if reading.observation.frame == frame.index:
+                scored = dataclasses.replace(reading.observation, score=evidence.score)
+                (snapshot.fish if evidence.is_fish else snapshot.candidates).append(scored)
+        return snapshot
 
     def _give_out(self, now_s: float, results: Results) -> None:
         hold_back_s = min(_HOLD_BACK_S, self._settings.lost_after_s)  # none outlasts its track
-        while self._held and now_s - self._held[0][1].time_s > hold_back_s:
-            passage, observation = self._held.popleft()
-            if passage.evidence.is_fish:
-                passage.tally.add(observation)
-                results.observations.append(
-                    dataclasses.replace(observation, score=passage.evidence.score)
-                )
+        while self._held and now_s - self._held[0][1].observation.time_s > hold_back_s:
+            evidence, reading = self._held.popleft()
+            if evidence.is_fish:
+                ledger = self._ledgers[reading.observation.track]
+                results.observations.append(ledger.enter(reading, evidence.score))
         for track in self._tracker.expire(now_s):
-            passage = self._passages.pop(track)
+            passage, ledger = self._passages.pop(track), self._ledgers.pop(track.number)
             if passage.evidence.is_fish:
-                min_frames = self._stages.gauge.settings.min_frames
-                fish = passage.tally.record(next(self._ids), passage.evidence.score, min_frames)
-                portrait = None if fish.rejected else passage.portrait
-                results.fish.append(dataclasses.replace(fish, portrait=portrait))
+                score, gauge = passage.evidence.score, passage.gauge
+                results.fish.append(
+                    ledger.record(next(self._ids), score, gauge, gauge.settings.min_frames)
+                )

@@ -18,6 +18,16 @@ class Frame:
     right: Image | None = None
     right_lag_s: float = 0.0
     """How much later the right view was taken."""
+    is_unpaired: bool = False
+    """From a stereo source whose right camera has no frame for this time."""
+
+    @property
+    def is_stereo(self) -> bool:
+        return self.right is not None or self.is_unpaired
+
+    @property
+    def size_px(self) -> tuple[int, int]:
+        return self.image.shape[1], self.image.shape[0]
 
 
 class Footage(Protocol):

@@ -24,7 +24,7 @@ _MAX_QUEUED_FRAMES = 64
 _OPENING_S = 15.0
 """Allowed on top of `stall_s` for the first frame: a stream starts at its next key frame."""
 _FIRST_PAUSE_S, _LONGEST_PAUSE_S = 0.25, 10.0
-_POLL_S = 0.1
+POLL_S = 0.1
 _PIPE_BYTES = 1 << 20
 
 
@@ -44,27 +44,36 @@ class LiveCamera:
         self._is_reading, self._time_s = False, -1.0
         self._deadline_s, self._reopen_s, self._pause_s = 0.0, 0.0, _FIRST_PAUSE_S
 
-    def next_frame(self, timeout_s: float) -> Frame | None:
+    @property
+    def troubles(self) -> list[str]:
+        return [trouble] if (trouble := self.trouble) else []
+
+    @property
+    def pipe(self) -> int | None:
+        process = self._process
+        return process.stdout.fileno() if process and process.stdout and self._is_reading else None
+
+    def next_frame(self, timeout_s: float, max_lag_s: float = MAX_LAG_S) -> Frame | None:
         """The oldest frame that is still fresh; staler ones are shed, unless there is no other."""
         with self._arrived:
             if not self._arrived.wait_for(lambda: self._queue, timeout_s):
                 return None
-            while len(self._queue) > 1 and time.monotonic() - self._queue[0][0] > MAX_LAG_S:
+            while len(self._queue) > 1 and time.monotonic() - self._queue[0][0] > max_lag_s:
                 self._queue.popleft()
                 self.shed += 1
             return self._queue.popleft()[1]
 
-    def step(self) -> None:
-        if self._process and self._process.stdout and self._is_reading:
+    def step(self, wait_s: float = POLL_S) -> None:
+        if (pipe := self.pipe) is not None:
             try:
-                self._read(self._process.stdout.fileno())
+                self._read(pipe, wait_s)
             except TimeoutError:
                 self._give_up(f"gave no frame for {self._settings.stall_s:g} s")
             except EOFError:
                 self._give_up(None)
         # One stuck in the kernel outlasts SIGKILL and holds the device: more would only pile up.
         elif time.monotonic() < self._reopen_s or (self._process and self._process.poll() is None):
-            time.sleep(_POLL_S)
+            time.sleep(wait_s)
         else:
             self._open()
 
@@ -110,8 +119,8 @@ class LiveCamera:
         properties = [(name, float(value)) for name, value in wishes.items() if value]
         return grabber.Order(address, source.is_device, properties if source.is_device else [])
 
-    def _read(self, pipe: int) -> None:
-        if time.monotonic() < self._deadline_s and not select.select([pipe], [], [], _POLL_S)[0]:
+    def _read(self, pipe: int, wait_s: float) -> None:
+        if time.monotonic() < self._deadline_s and not select.select([pipe], [], [], wait_s)[0]:
             return
         header = bytearray(grabber.HEADER.size)
         _fill(memoryview(header), pipe, 0)

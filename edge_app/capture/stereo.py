@@ -19,7 +19,7 @@ def split(frame: Frame) -> Frame:
 def paired(left: Frame, right: Frame | None, offset_s: float) -> Frame:
     """The left frame stays alone if the right one is too far from it in time."""
     if right is None or abs(lag_s := right.time_s + offset_s - left.time_s) > MAX_LAG_S:
-        return left
+        return dataclasses.replace(left, is_unpaired=True)
     return dataclasses.replace(left, right=right.image, right_lag_s=lag_s)
 
 

@@ -14,6 +14,7 @@ from edge_app.errors import FishgaugeError
 STILL_SUFFIXES = frozenset(
     {".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp", ".pgm", ".ppm"}
 )
+_AUDIT_MARKER = ".fishgauge-audit"
 _NUMBER = re.compile(r"\d+")
 # How a JPEG and a PNG start, begin their pixels and end.
 _MARKERS = ((b"\xff\xd8", b"\xff\xda", b"\xff\xd9"), (b"\x89PNG", b"IDAT", b"IEND"))
@@ -24,6 +25,9 @@ def list_names(folder: Path, suffixes: Collection[str]) -> list[str]:
     endings, found = tuple(suffixes), []
     for parent, folders, files in os.walk(folder):
         folders[:] = [name for name in folders if not name.startswith(".")]
+        if _AUDIT_MARKER in files and parent != str(folder):  # our own pictures of earlier fish
+            folders.clear()
+            continue
         prefix = "".join(f"{part}/" for part in Path(parent).relative_to(folder).parts)
         found += [
             prefix + name for name in files if name.lower().endswith(endings) and name[0] != "."

@@ -8,9 +8,12 @@ from collections.abc import Callable, Iterator, Sequence
 from importlib.metadata import version
 from pathlib import Path
 
-from edge_app.assembly import build_pipeline
+import msgspec
+
+from edge_app import models
+from edge_app.assembly import build_pipeline, open_footage
 from edge_app.capture.camera import CameraSettings
-from edge_app.capture.files import group_inputs, list_inputs, open_files
+from edge_app.capture.files import group_inputs, list_inputs, open_files, right_groups
 from edge_app.capture.frame import Frame
 from edge_app.capture.live import LiveCamera
 from edge_app.config import Config
@@ -18,6 +21,7 @@ from edge_app.daemon.picture import PictureWatch
 from edge_app.errors import FishgaugeError
 from edge_app.measure.records import FishRecord
 from edge_app.pipeline import Pipeline, Results, Watcher
+from edge_app.scale.ruler import Ruler
 from edge_app.stages import Stages
 from edge_app.stopwatch import Stopwatch
 
@@ -68,6 +72,8 @@ class Recordings:
         self.fps = camera.fps
         files = list_inputs(camera.source.path) if camera.source.path else []
         self.groups = group_inputs(files, camera.fps)
+        right = camera.right_source and camera.right_source.path
+        self.rights = right_groups(self.groups, [right] if right else [], camera.fps)
         if len(self.groups) == 1:
             open_files(self.groups[0], camera.fps)
 
@@ -91,6 +97,10 @@ class Analysis(abc.ABC):
     @abc.abstractmethod
     def step(self) -> None:
         """Analyse one frame, or wait a moment for one."""
+
+    @property
+    def ruler(self) -> Ruler | None:
+        return self._pipeline.ruler if self._pipeline else None
 
     def end_tracks(self) -> None:
         if self._pipeline:
@@ -158,10 +168,12 @@ class FileAnalysis(Analysis):
             self.is_finished = not next(self._steps, False)
 
     def _work_through(self, files: Recordings) -> Iterator[bool]:
-        for group in files.groups:
+        for group, right in zip(files.groups, files.rights, strict=True):
             try:
-                source = open_files(group, files.fps)
-                pipeline = self._start(source.name, _id_space(self._config, group))
+                source = open_footage(self._config, group, files.fps, right)
+                pipeline = self._start(
+                    source.name, _id_space(self._config, [*group, *(right or [])])
+                )
                 for frame in source.frames():
                     self._analyse(frame, pipeline.still if source.fps is None else pipeline.feed)
                     yield True
@@ -179,11 +191,15 @@ def _id_space(config: Config, footage: Sequence[Path]) -> uuid.UUID:
     So a second run after a crash makes repeats that a collector drops, not more fish.
     """
     detector, landmarks = config.detector, config.landmarks
-    models = [detector.model, detector.verifier, *(landmarks.quadrant_models or [landmarks.model])]
-    stats = [(path.resolve(), path.stat()) for path in (*footage, *models)]
+    shapes = [*(landmarks.quadrant_models or [landmarks.model]), *config.species.landmarks.values()]
+    optional = (config.scale.calibration, config.species.model, detector.presets)
+    files = [detector.model, detector.verifier, *map(models.landmark_file, shapes), *optional]
+    stats = [(path.resolve(), path.stat()) for path in (*footage, *files) if path]
     identity = (
         *(version("fishgauge"), config.needed_rig().name, config.needed_camera().fps),
-        *(landmarks.orientation, config.track, config.measure),
+        *(landmarks.orientation, config.track, config.measure, detector.backend == "classic"),
+        msgspec.structs.replace(config.scale, calibration=None),
+        *(config.species.min_likeness, list(config.species.landmarks), config.weight),
         [(path, stat.st_size, stat.st_mtime_ns) for path, stat in stats],
     )
     return uuid.uuid5(uuid.NAMESPACE_URL, ascii(identity))

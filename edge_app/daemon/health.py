@@ -61,7 +61,7 @@ class Health:
             "outbox_damaged": self._has_changed("outbox_damaged", damage) and damage,
             "dropping": is_dropping and "there is no room, so unsent records are being given up",
             "disk_low": self._disk_free_bytes < DISK_RESERVE_BYTES and "the disk is nearly full",
-            "camera": camera and camera.trouble,
+            "camera": camera and "; ".join(camera.troubles),
             "broker": uplink and uplink.link_trouble,
             "refused": uplink and uplink.refusal,
             "overloaded": governor.is_slowed and "frames were shed, so detection is slowed",
@@ -71,6 +71,7 @@ class Health:
             ),
             "hot": (self._temperature_c or 0) > _HOT_C and f"the SoC is above {_HOT_C:.0f} °C",
             **self.analysis.picture.alarms,
+            **(ruler.alarms() if (ruler := self.analysis.ruler) else {}),
         }
         return {code: text for code, text in alarms.items() if text and isinstance(text, str)}
 
@@ -84,6 +85,7 @@ class Health:
         self._reported_s, self._counts = now_s, counts
         alarms, quality = self.alarms(), analysis.picture.quality
         fish_dropped, all_dropped = self._drops()
+        epipolar_px = ruler.epipolar_error_px if (ruler := analysis.ruler) else None
         return {
             "version": self._version,
             "uptime_s": round(now_s - self._started_s, 1),
@@ -113,6 +115,7 @@ class Health:
             "memory_mb": round(machine.resident_mb(), 1),
             "memory_available_mb": round(machine.available_memory_mb(), 1),
             "soc_temperature_c": self._temperature_c,
+            "epipolar_error_px": None if epipolar_px is None else round(epipolar_px, 2),
             **{
                 name: round(quality[index], 4) if quality else None
                 for index, name in enumerate(Quality._fields)

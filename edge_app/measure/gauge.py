@@ -1,17 +1,33 @@
 """Orient, align and gate one fish in one frame."""
 
+import functools
+import re
 from dataclasses import dataclass
 
 from edge_app.align.landmarker import Fit, Landmarker
 from edge_app.arrays import Image, Points
 from edge_app.geometry import Box
-from edge_app.measure.gates import MeasureSettings, Rejection, is_fitted, reject
+from edge_app.measure.gates import (
+    LengthType,
+    MeasureSettings,
+    Rejection,
+    is_fitted,
+    reject_fit,
+    reject_posture,
+)
+from edge_app.measure.posture import MeanFish, Posture
+from edge_app.measure.sharpness import Sharpness
 from edge_app.orient.cues import Cues
 from edge_app.orient.methods import Method, orient
 from edge_app.orient.pose import Facing
 
 _NO_FACING_ERROR = 0.07
 """A fit this bad says nothing even of which end is the head."""
+_LENGTH_TYPES: dict[str, LengthType] = {
+    r"(caudal|tail)_(fin_)?base(_cent(re|er))?": "standard",
+    r"((caudal|tail)_(fin_)?)?fork": "fork",
+    r"(caudal|tail)_(fin_)?tip": "total",
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,6 +36,8 @@ class View:
     is_fitted: bool
     measures_px: dict[str, float]
     rejected: Rejection | None
+    posture: Posture | None = None
+    """Known where the landmarks are good, even if the view is rejected for another reason."""
 
     @property
     def facing(self) -> Facing | None:
@@ -30,11 +48,13 @@ class View:
         )
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Gauge:
     landmarker: Landmarker
+    mean_shape: Points
     method: Method
     settings: MeasureSettings
+    is_stereo: bool = False
 
     def search(
         self, image: Image, box: Box, rightward_px_per_s: float = 0.0, persist: bool = True
@@ -47,9 +67,29 @@ class Gauge:
         """Start from where the fish's last shape should now be, which is far cheaper."""
         return self._judge(self.landmarker.refine(image, points, facing), box, image)
 
+    @functools.cached_property
+    def length_type(self) -> LengthType | None:
+        tail = self.landmarker.scheme.measures["length"][1]
+        named = (kind for name, kind in _LENGTH_TYPES.items() if re.fullmatch(name, tail, re.I))
+        return next(named, self.settings.length_type)
+
+    @functools.cached_property
+    def _mean_fish(self) -> MeanFish:
+        return MeanFish(self.mean_shape, self.landmarker.scheme)
+
+    @functools.cached_property
+    def _sharpness(self) -> Sharpness:
+        return Sharpness(self.mean_shape)
+
     def _judge(self, fit: Fit, box: Box, image: Image) -> View:
-        measures_px = self.landmarker.scheme.distances(fit.points)
-        rejected = reject(fit, measures_px["length"], box, Box.of_image(image), self.settings)
+        measures_px, settings = self.landmarker.scheme.distances(fit.points), self.settings
+        rejected = reject_fit(fit, measures_px["length"], box, Box.of_image(image), settings)
+        posture = None if rejected else self._mean_fish.posture(fit.points, fit.pose.facing)
+        # Blur also makes fits bad, and is then the more useful reason.
+        if rejected in (None, "bad_fit") and self._sharpness(image, fit) < settings.min_sharpness:
+            rejected = "blurred"
+        elif posture:
+            rejected = reject_posture(posture, settings, self.is_stereo)
         return View(
-            fit, is_fitted(fit, box, self.settings), {} if rejected else measures_px, rejected
+            fit, is_fitted(fit, box, settings), {} if rejected else measures_px, rejected, posture
         )

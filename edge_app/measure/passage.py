@@ -1,4 +1,4 @@
-"""One track's passage through the view: its landmarks from frame to frame, and their tally.
+"""One track's passage through the view: its landmarks from frame to frame.
 
 Where the landmarks fit, they move the track, because a detector's box is loose: it may take in a
 strand of weed, and would then drag the track away with it.
@@ -13,8 +13,6 @@ from edge_app.align.landmarker import Fit
 from edge_app.capture.frame import Frame
 from edge_app.geometry import Box
 from edge_app.measure.gauge import Gauge, View
-from edge_app.measure.portrait import Portrait
-from edge_app.measure.tally import Tally
 from edge_app.track.evidence import Evidence
 from edge_app.track.track import Track, free_sides
 
@@ -27,13 +25,17 @@ _PERSIST_EVERY = 4
 
 class Passage:
     def __init__(self, track: Track, evidence: Evidence, gauge: Gauge) -> None:
-        self.track, self.evidence, self.tally = track, evidence, Tally()
-        self.portrait: Portrait | None = None
-        self._gauge = gauge
+        self.track, self.evidence, self.gauge = track, evidence, gauge
         self._last: tuple[Fit, float, Box] | None = None
         """The last fit, its time, and the track's box then."""
         self._was_cut, self._failures = False, 0
         self._measured_px = math.inf
+        self.velocity_px_per_s: tuple[float, float] | None = None
+        """Of the landmarks between the last two fits, so it follows a change at once."""
+
+    def use(self, gauge: Gauge) -> None:
+        if gauge is not self.gauge:  # its landmarks may be other ones
+            self.gauge, self._last, self._failures = gauge, None, 0
 
     def view_detected(self, frame: Frame, box: Box) -> View:
         view = self._best(frame, box, self._follow(frame, box))
@@ -65,25 +67,36 @@ class Passage:
         fit, _, then = self._last
         expected = self.track.expected_box(frame.time_s) if self.track.velocity_px_per_s else box
         points = fit.points + np.subtract(expected.centre, then.centre)
-        return self._gauge.follow(frame.image, box, points, fit.pose.facing)
+        return self.gauge.follow(frame.image, box, points, fit.pose.facing)
 
     def _best(self, frame: Frame, box: Box, followed: View | None) -> View:
         """Search the box afresh unless following went well: the fish may have turned."""
         views = [followed] if followed else []
-        if not followed or not followed.is_fitted or followed.rejected == "bad_fit":
+        if not followed or not followed.is_fitted or self._is_rough(followed):
             rightward_px_per_s, _ = self.track.velocity_px_per_s or (0.0, 0.0)
             is_still_cut = self._was_cut and not free_sides(box, self.track.frame).all()
             persist = not is_still_cut and self._failures % _PERSIST_EVERY == 0
-            views.append(self._gauge.search(frame.image, box, rightward_px_per_s, persist))
+            views.append(self.gauge.search(frame.image, box, rightward_px_per_s, persist))
         return min(views, key=lambda view: (not view.is_fitted, view.fit.expected_error))
+
+    def _is_rough(self, view: View) -> bool:
+        return not view.posture and view.rejected in ("bad_fit", "blurred")
+
+    def _velocity(self, fit: Fit, time_s: float) -> tuple[float, float] | None:
+        if not self._last or not 0 < (step_s := time_s - self._last[1]) <= _SHAPE_MEMORY_S:
+            return None
+        x, y = ((fit.points - self._last[0].points).mean(axis=0) / step_s).tolist()
+        return x, y
 
     def _adopt(self, view: View | None, frame: Frame) -> View | None:
         if not view or not view.is_fitted:
             return None
-        if not view.rejected:
+        if view.posture:
             self._measured_px = view.fit.body.diagonal
         elif view.fit.body.diagonal > _MAX_STRETCH * self._measured_px:
             return None  # a rough fit that has run on along a strand of weed
         self.track.move_to(view.fit.body, frame.time_s)
+        self.track.facing = view.facing
+        self.velocity_px_per_s = self._velocity(view.fit, frame.time_s)
         self._last, self._failures = (view.fit, frame.time_s, self.track.box), 0
         return view

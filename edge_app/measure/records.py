@@ -7,14 +7,13 @@ from typing import Any, Literal, NamedTuple, get_args
 from edge_app.align.scheme import Scheme
 from edge_app.arrays import Points
 from edge_app.geometry import Box
-from edge_app.measure.gates import Rejection
+from edge_app.measure.gates import LengthType, Rejection
 from edge_app.measure.portrait import Portrait
 from edge_app.orient.pose import Facing
 
 SCHEMA_VERSION = 1
 
 ScaleSource = Literal["stereo", "range", "reference"]
-LengthType = Literal["standard", "fork", "total"]
 Direction = Literal["left", "right", "up", "down"]
 Rgb = tuple[int, int, int]
 

@@ -21,18 +21,21 @@ def draw_observations(image: Image, observations: Iterable[Observation], scheme:
         x, y, w, h = (round(value) for value in fish.box)
         cv2.rectangle(canvas, (x, y), (x + w, y + h), colour, round(zoom))
         if fish.landmarks is not None:
-            for pair in () if fish.rejected else scheme.measures.values():
-                ends = _fixed(fish.landmarks[[scheme.points.index(name) for name in pair]])
+            own = fish.scheme or scheme
+            for pair in () if fish.rejected else own.measures.values():
+                ends = _fixed(fish.landmarks[[own.points.index(name) for name in pair]])
                 cv2.line(canvas, ends[0], ends[1], colour, round(zoom), cv2.LINE_AA, _SUBPIXEL_BITS)
             draw_points(canvas, fish.landmarks, LANDMARK_BGR, max(1.5, fish.box.diagonal / 130))
-        verdict = (
-            fish.rejected.replace("_", " ")
-            if fish.rejected
-            else f"{fish.measures_px['length']:.0f} px"
-        )
         arrow = {"left": "< ", "right": "> ", None: ""}[fish.facing]
-        draw_label(canvas, f"#{fish.track} {arrow}{verdict}", (x, y), colour, zoom)
+        draw_label(canvas, f"#{fish.track} {arrow}{_verdict(fish)}", (x, y), colour, zoom)
     return canvas
+
+
+def _verdict(fish: Observation) -> str:
+    if fish.rejected:
+        return fish.rejected.replace("_", " ")
+    unit, measures = ("mm", fish.measures_mm) if fish.measures_mm else ("px", fish.measures_px)
+    return f"{measures['length']:.0f} {unit}"
 
 
 def draw_points(

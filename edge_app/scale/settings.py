@@ -28,5 +28,5 @@ class ScaleSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             raise ValueError("`reference_mm`, `reference_px` and `reference_frame_px` go together")
         if self.reference_mm and (self.calibration or self.range_m):
             raise ValueError("state one source of scale: a reference length or a `calibration`")
-        if self.range_m and not self.calibration:
-            raise ValueError("`range_m` needs the camera's `calibration`")
+        if (self.range_m or self.side_by_side) and not self.calibration:
+            raise ValueError("`range_m` and `side_by_side` need a `calibration`")

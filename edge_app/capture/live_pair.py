@@ -1,0 +1,64 @@
+"""Live stereo: one camera that sends both views in a frame, or two cameras paired by time."""
+
+import math
+import select
+
+import msgspec
+
+from edge_app.capture.camera import Address, CameraSettings
+from edge_app.capture.frame import Frame
+from edge_app.capture.live import MAX_LAG_S, POLL_S, LiveCamera
+from edge_app.capture.stereo import paired, split
+
+_PATIENCE_S = 0.25
+_SILENT_S = 1.0
+
+
+class SideBySideCamera(LiveCamera):
+    def next_frame(self, timeout_s: float, max_lag_s: float = MAX_LAG_S) -> Frame | None:
+        frame = super().next_frame(timeout_s, max_lag_s)
+        return frame and split(frame)
+
+
+class LivePair(LiveCamera):
+    """Is the left camera. While the right one is away, its frames come alone."""
+
+    def __init__(self, settings: CameraSettings, right: Address, right_offset_s: float) -> None:
+        super().__init__(settings)
+        self._right = LiveCamera(msgspec.structs.replace(settings, source=right, right_source=None))
+        self._offset_s = right_offset_s
+        self._rights: list[Frame] = []
+
+    @property
+    def troubles(self) -> list[str]:
+        return super().troubles + self._right.troubles
+
+    def step(self, wait_s: float = POLL_S) -> None:
+        pipes = [pipe for pipe in (self.pipe, self._right.pipe) if pipe is not None]
+        select.select(pipes, [], [], wait_s)
+        super().step(0)
+        self._right.step(0)
+
+    def close(self) -> None:
+        super().close()
+        self._right.close()
+
+    def next_frame(self, timeout_s: float, max_lag_s: float = MAX_LAG_S) -> Frame | None:
+        if not (left := super().next_frame(timeout_s, max_lag_s)):
+            return None
+        while (behind_s := self._right_behind_s(left)) > 0:
+            patience_s = _PATIENCE_S if behind_s < _SILENT_S else 0.0
+            if not (right := self._right.next_frame(patience_s, max_lag_s=math.inf)):
+                break
+            self._rights = [*self._rights[-1:], right]
+        time_s = left.time_s - self._shift_s
+        nearest = min(self._rights, key=lambda right: abs(right.time_s - time_s), default=None)
+        return paired(left, nearest, self._shift_s)
+
+    @property
+    def _shift_s(self) -> float:
+        """From the right camera's times to the left's."""
+        return self._right.origin_s - self.origin_s + self._offset_s
+
+    def _right_behind_s(self, left: Frame) -> float:
+        return left.time_s - self._shift_s - self._rights[-1].time_s if self._rights else math.inf

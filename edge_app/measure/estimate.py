@@ -1,0 +1,42 @@
+"""One length from a fish's good frames, and how far it may be off."""
+
+import math
+from collections.abc import Sequence
+from statistics import median
+
+_Z95 = 1.96
+_SD_PER_MAD, _MEDIAN_INEFFICIENCY = 1.4826, 1.2533
+_FRAMES_PER_INDEPENDENT = 3
+"""Neighbouring frames err alike."""
+_LANDMARK_SD_SHARE, _SD_PER_EXPECTED_ERROR = 0.012, 1.3
+"""The landmarks misjudge one fish the same way in all its frames, so no number of them helps."""
+_MIN_FRAMES_TO_CHOOSE = 6
+
+
+def most_broadside(lengths: Sequence[float], stoutness: Sequence[float]) -> list[float]:
+    """The lengths from the half of the frames in which the fish looks slimmest.
+
+    One camera reads a turned fish short, so the median of all frames is short, while a high
+    percentile is long on noise alone. A frame is chosen by its neighbours, whose noise is not its
+    own.
+    """
+    if len(lengths) < _MIN_FRAMES_TO_CHOOSE:
+        return list(lengths)
+    inner = range(1, len(lengths) - 1)
+    ranked = sorted(inner, key=lambda place: stoutness[place - 1] + stoutness[place + 1])
+    return [lengths[place] for place in ranked[: (len(ranked) + 1) // 2]]
+
+
+def ci95(
+    lengths: Sequence[float], expected_error: float, frame_sd_share: float, scale_sd_share: float
+) -> float:
+    """Half the width of the 95% interval of the lengths' median.
+
+    `frame_sd_share` is the noise to expect in one frame, which few frames cannot show themselves.
+    """
+    middle = median(lengths)
+    scatter = _SD_PER_MAD * median(abs(length - middle) for length in lengths) / middle
+    independent = max(len(lengths) / _FRAMES_PER_INDEPENDENT, 1)
+    frames = _MEDIAN_INEFFICIENCY * max(scatter, frame_sd_share) / math.sqrt(independent)
+    landmarks = max(_LANDMARK_SD_SHARE, _SD_PER_EXPECTED_ERROR * expected_error)
+    return _Z95 * middle * math.hypot(frames, landmarks, scale_sd_share)

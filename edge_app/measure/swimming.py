@@ -1,0 +1,63 @@
+"""Speed, turning and sudden changes along one track."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from edge_app.arrays import Array
+from edge_app.measure.records import Swimming
+
+_MIN_STEP_S, _MAX_STEP_S = 0.19, 1.0
+"""Over a shorter step the landmarks' jitter would pass for movement."""
+_SUDDEN_BL_PER_S2 = 5.0
+
+
+class Fix(NamedTuple):
+    """Where a fish's ends are: in pixels, or in millimetres in space."""
+
+    time_s: float
+    head: Array
+    tail: Array
+
+
+class SwimLog:
+    def __init__(self) -> None:
+        self._last: Fix | None = None
+        self._velocity: Array | None = None
+        self._time_s = self._lengths = self._turn_deg = self._max_speed = self._step_s = 0.0
+        self._sudden_changes, self._is_changing = 0, False
+
+    def add(self, fix: Fix) -> None:
+        last = self._last
+        step_s = fix.time_s - last.time_s if last else math.inf
+        if step_s < _MIN_STEP_S:
+            return
+        self._last = fix
+        if last and step_s <= _MAX_STEP_S:
+            self._step(last, fix, step_s)
+        else:
+            self._velocity = None
+
+    def summary(self) -> Swimming | None:
+        if not self._time_s:
+            return None
+        speed, turn = self._lengths / self._time_s, self._turn_deg / self._time_s
+        return Swimming(speed, self._max_speed, turn, self._sudden_changes)
+
+    def _step(self, before: Fix, after: Fix, step_s: float) -> None:
+        axes = before.head - before.tail, after.head - after.tail
+        first, second = (math.hypot(*axis) for axis in axes)
+        moved = (after.head + after.tail - before.head - before.tail) / (first + second)
+        velocity, lengths = moved / step_s, math.hypot(*moved)
+        cosine = float(np.dot(*axes)) / (first * second)
+        self._time_s += step_s
+        self._lengths += lengths
+        self._turn_deg += math.degrees(math.acos(min(max(cosine, -1.0), 1.0)))
+        self._max_speed = max(self._max_speed, lengths / step_s)
+        is_changing = self._velocity is not None and (
+            math.hypot(*(velocity - self._velocity))
+            > _SUDDEN_BL_PER_S2 * (step_s + self._step_s) / 2
+        )
+        self._sudden_changes += is_changing and not self._is_changing
+        self._velocity, self._step_s, self._is_changing = velocity, step_s, is_changing
