@@ -49,6 +49,11 @@ class LiveCamera:
         return [trouble] if (trouble := self.trouble) else []
 
     @property
+    def has_frame(self) -> bool:
+        """`next_frame` would not wait."""
+        return bool(self._queue)
+
+    @property
     def pipe(self) -> int | None:
         process = self._process
         return process.stdout.fileno() if process and process.stdout and self._is_reading else None

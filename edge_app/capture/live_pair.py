@@ -33,6 +33,13 @@ class LivePair(LiveCamera):
     def troubles(self) -> list[str]:
         return super().troubles + self._right.troubles
 
+    @property
+    def has_frame(self) -> bool:
+        """`next_frame` would wait for neither camera."""
+        if not (self._queue and self._right.captured):
+            return False
+        return self._right._time_s + self._shift_s >= self._queue[0][1].time_s
+
     def step(self, wait_s: float = POLL_S) -> None:
         pipes = [pipe for pipe in (self.pipe, self._right.pipe) if pipe is not None]
         select.select(pipes, [], [], wait_s)

@@ -1,17 +1,17 @@
 """Tries each part of a rig's set-up. Every check gives a finding, or raises with the remedy."""
 
 import contextlib
+import itertools
 import os
 import shutil
 import sqlite3
 import time
 import uuid
 from collections.abc import Iterator
+from statistics import median
 
-from edge_app.capture.camera import CameraSettings
-from edge_app.capture.files import open_files
+from edge_app.assembly import open_camera, open_footage
 from edge_app.capture.frame import Frame
-from edge_app.capture.live import LiveCamera
 from edge_app.config import Config
 from edge_app.daemon.analysis import Recordings
 from edge_app.daemon.picture import assess, judge
@@ -76,19 +76,41 @@ def check_clock(rig: RigSettings) -> str:
 
 def check_camera(config: Config) -> str:
     camera = config.needed_camera()
-    frames = _live_frames(camera) if camera.source.is_live else _recorded_frames(camera)
     times_s = []
-    for frame in frames:
+    for frame in _frames(config):
         times_s.append(frame.time_s)
     height, width = frame.image.shape[:2]
     finding = f"{camera.source.name}, {width}x{height}"
     if len(times_s) > 1:
         finding += f" at {(len(times_s) - 1) / (times_s[-1] - times_s[0]):.1f} fps"
-    if (camera.width_px or width, camera.height_px or height) != (width, height):
+    sent_width = 2 * width if config.scale.side_by_side else width
+    if (camera.width_px or sent_width, camera.height_px or height) != (sent_width, height):
         raise Caution(f"{finding}, not the size asked for; see `v4l2-ctl --list-formats-ext`")
     for fault in judge(assess(frame.image), config.picture).values():
         raise Caution(f"{finding}, but {fault}")
     return finding
+
+
+def check_scale(config: Config, stages: Stages) -> str:
+    if not stages.scale:
+        return "none is stated, so lengths are in pixels"
+    ruler, lags_s = stages.scale.new_ruler(), []
+    for frame in _frames(config):
+        ruler.admit(frame)
+        lags_s += [] if frame.right is None else [abs(frame.right_lag_s)]
+    for alarm in ruler.alarms().values():
+        raise FishgaugeError(alarm)
+    if not stages.scale.is_stereo:
+        tolerance = config.scale.range_tolerance
+        return f"one camera, by the stated {ruler.source}, for fish within {tolerance:.0%} of it"
+    if not lags_s:
+        raise FishgaugeError(
+            "the right camera has no frames for the left camera's times; see `right_offset_s`"
+        )
+    finding = f"stereo, with the views {1000 * median(lags_s):.0f} ms apart"
+    if ruler.epipolar_error_px is None:
+        raise Caution(f"{finding}; too little is in view to test the calibration, which fish will")
+    return f"{finding}; the calibration fits to {ruler.epipolar_error_px:.1f} px"
 
 
 def check_broker(config: Config) -> str:
@@ -127,19 +149,29 @@ def check_port(port: Port) -> str:
     return ", ".join(f"{name} = {value:g}" for name, value in readings)
 
 
-def _live_frames(settings: CameraSettings) -> Iterator[Frame]:
-    with contextlib.closing(LiveCamera(settings)) as camera:
-        while camera.captured < _CAMERA_FRAMES:
+def _frames(config: Config) -> Iterator[Frame]:
+    is_live = config.needed_camera().source.is_live
+    return _live_frames(config) if is_live else _recorded_frames(config)
+
+
+def _live_frames(config: Config) -> Iterator[Frame]:
+    """Of a pair, from when both cameras send."""
+    with contextlib.closing(open_camera(config)) as camera:
+        times_s: list[float] = []
+        while len(times_s) < _CAMERA_FRAMES and not (
+            times_s and times_s[-1] - times_s[0] > _CAMERA_S
+        ):
             camera.step()
-            if camera.trouble:
-                raise FishgaugeError(camera.trouble)
-            if frame := camera.next_frame(0):
+            for trouble in camera.troubles:
+                raise FishgaugeError(trouble)
+            if camera.has_frame and (frame := camera.next_frame(0)):
+                times_s.append(frame.time_s)
                 yield frame
-                if frame.time_s > _CAMERA_S:
-                    return
 
 
-def _recorded_frames(settings: CameraSettings) -> Iterator[Frame]:
-    source = open_files(Recordings(settings).groups[0], settings.fps)
-    for _, frame in zip(range(_CAMERA_FRAMES), source.frames(), strict=False):
-        yield frame
+def _recorded_frames(config: Config) -> Iterator[Frame]:
+    files = Recordings(config.needed_camera())
+    source = open_footage(config, files.groups[0], files.fps, files.rights[0])
+    skipped_s = max(config.scale.right_offset_s, 0) if source.fps else 0
+    shared = (frame for frame in source.frames() if frame.time_s >= skipped_s or not frame.index)
+    yield from itertools.islice(shared, _CAMERA_FRAMES)
