@@ -3,7 +3,6 @@
 from pathlib import Path
 
 import numpy as np
-import yaml
 
 from edge_app.arrays import Points
 from edge_app.capture.stills import list_files, list_stills
@@ -28,7 +27,7 @@ def read(path: Path) -> LabelSet:
     settings = folder_settings(path) if path.is_dir() else read_settings(path)
     label_files = _match_label_files(settings)
     folder = path if path.is_dir() else path.parent
-    class_names = settings.class_names or _listed_classes(
+    class_names = settings.class_names or listed_classes(
         [folder, *dict.fromkeys(file.parent for file in label_files.values())]
     )
     checker = FishChecker()
@@ -48,6 +47,8 @@ def read(path: Path) -> LabelSet:
 
 
 def write(labels: CheckedLabels, path: Path) -> None:
+    import yaml  # Here, so that the plain install can import this module.
+
     # Trainers insist on `val`. Splitting is the user's choice, so it repeats `train`.
     settings: dict[str, object] = {"train": "images", "val": "images"}
     numbers = labels.class_numbers
@@ -92,7 +93,7 @@ def folder_settings(folder: Path) -> Settings:
     return Settings(sorted(list_stills(pictures)), [pictures])
 
 
-def _listed_classes(folders: list[Path]) -> dict[int, str]:
+def listed_classes(folders: list[Path]) -> dict[int, str]:
     for folder in folders:
         if (folder / _CLASS_LIST).is_file():
             return dict(enumerate(read_text(folder / _CLASS_LIST).splitlines()))
