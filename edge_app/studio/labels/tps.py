@@ -95,7 +95,9 @@ def write(labels: CheckedLabels, path: Path) -> None:
     save_text("\n".join([*lines, ""]), path)
 
 
-def read_records(rows: Iterable[tuple[str, str]], path: Path) -> list[Record]:
+def read_records(
+    rows: Iterable[tuple[str, str]], path: Path, is_quiet: bool = False
+) -> list[Record]:
     records: list[Record] = []
     key, skipped_rows = "", 0
     for origin, row in rows:
@@ -114,7 +116,7 @@ def read_records(rows: Iterable[tuple[str, str]], path: Path) -> list[Record]:
             raise FishgaugeError(f"{origin}: a point that belongs to no LM= or POINTS= line")
     if not records:
         raise FishgaugeError(f"{path}: not a TPS file: it has no LM= line")
-    if skipped_rows:
+    if skipped_rows and not is_quiet:
         _log.warning("%s: left out %d rows of curves and outlines", path, skipped_rows)
     return records
 
