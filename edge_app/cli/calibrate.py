@@ -158,8 +158,7 @@ def _fit_lines(fit: Fit) -> list[str]:
         )
     if isinstance(fit.calibration, StereoPair):
         lines.append(
-            "Pair: {pair_views} views, residual {pair_rms_px:.2f} px, "
-            "the board's diagonals measured to {diagonal_error_share:.2%}".format(**quality)
+            "The board's diagonals are measured to {diagonal_error_share:.2%}".format(**quality)
         )
     return lines
 
@@ -181,4 +180,8 @@ def _calibration_lines(calibration: Calibration) -> list[str]:
 
 def _described(camera: Camera) -> str:
     size = "{}x{}".format(*camera.resolution_px) if camera.resolution_px else "no stated resolution"
-    return f"{size}, focal length {np.mean(camera.focal_px):.1f} px"
+    text = f"{size}, focal length {np.mean(camera.focal_px):.1f} px"
+    if camera.resolution_px and camera.reach_px:
+        pixels = np.stack(np.meshgrid(*(np.linspace(0, n, 50) for n in camera.resolution_px)), -1)
+        text += f", measures in {np.isfinite(camera.rays(pixels)).mean():.0%} of the picture"
+    return text

@@ -34,8 +34,13 @@ class Agreement:
 
 
 def fish_row_error_px(points: Triangulation) -> float:
-    """One fish's evidence: the signed error of its median point, or the better of two."""
-    errors_px = np.where(points.disparity_px > 0, points.row_error_px, np.inf).ravel()
+    """One fish's evidence: the signed error of its median point, or the better of two.
+
+    Infinite if its rays part, and NaN if it lies where the lenses are not known.
+    """
+    errors_px = np.where(points.disparity_px <= 0, np.inf, points.row_error_px).ravel()
+    if not len(errors_px := errors_px[~np.isnan(errors_px)]):
+        return math.nan
     return float(errors_px[np.argsort(np.abs(errors_px))[(len(errors_px) - 1) // 2]])
 
 
@@ -44,7 +49,7 @@ def judge_calibration(
 ) -> Agreement:
     """From one row error per fish. Lower `significance` if you ask again and again."""
     errors_px, tolerance_px = np.asarray(row_errors_px, float), row_tolerance_px(pair)
-    count = len(errors_px)
+    count = len(errors_px := errors_px[~np.isnan(errors_px)])
     if not count:
         return Agreement(False, 0, 0.0, 0.0, tolerance_px, 1.0)
     misfits = count - int(np.sum(np.abs(errors_px) <= tolerance_px))

@@ -40,24 +40,25 @@ class BoardFootage:
     def moments(self) -> Iterator[Moment]:
         for take in self.takes:
             files = [path for path in take if path]
+            nothing = (None,) * self.camera_count
             try:
-                if all(path.suffix.lower() in STILL_SUFFIXES for path in files):
-                    images = [read_still(path) if path else None for path in take]
-                    yield self._moment(files[0].name, images)
+                if len(files) < len(take):
+                    yield Moment(files[0].name, nothing)
+                elif all(path.suffix.lower() in STILL_SUFFIXES for path in files):
+                    yield self._moment(files[0].name, [read_still(path) for path in files])
                 else:
-                    yield from self._video_moments(take, files)
+                    yield from self._video_moments(files)
             except FishgaugeError as error:
-                yield Moment(files[0].name, (None,) * self.camera_count, str(error))
+                yield Moment(files[0].name, nothing, str(error))
 
-    def _video_moments(self, take: Sequence[Path | None], files: list[Path]) -> Iterator[Moment]:
+    def _video_moments(self, files: Sequence[Path]) -> Iterator[Moment]:
         first, *others = map(VideoFile, files)
         footage = StereoFootage(first, others[0], self.right_offset_s) if others else first
         count = first.frame_count
         stride = math.ceil(count / FRAMES_PER_VIDEO if count else first.fps)
         for frame in footage.frames():
             if frame.index % stride == 0:
-                views = iter((frame.image, frame.right))
-                images = [next(views) if path else None for path in take]
+                images = (frame.image, frame.right)[: len(files)]
                 yield self._moment(f"{files[0].name} at {frame.time_s:.2f} s", images)
 
     def _moment(self, name: str, images: Sequence[Image | None]) -> Moment:

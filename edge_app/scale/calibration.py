@@ -29,6 +29,8 @@ class Camera:
     """k1, k2, p1, p2, and optionally k3 and OpenCV's further terms."""
     resolution_px: tuple[int, int] | None = None
     """Width and height, where the calibration states them."""
+    reach_px: float | None = None
+    """How far from the centre the lens is known. Beyond the boards, a fitted lens runs wild."""
 
     def __post_init__(self) -> None:
         if not np.isfinite([*self.focal_px, *self.centre_px, *self.distortion]).all():
@@ -73,7 +75,7 @@ class Camera:
         return np.where(points[..., 2:] > 0, pixels.reshape(*points.shape[:-1], 2), np.nan)
 
     def rays(self, pixels: Points) -> Array:
-        """The directions (..., 3) of pixels, with z = 1; NaN where the lens model breaks down."""
+        """The directions (..., 3) of pixels, with z = 1; NaN where the lens is not known."""
         pixels = np.asarray(pixels, float)
         rays = np.ones((*pixels.shape[:-1], 3))
         if pixels.size:
@@ -86,7 +88,9 @@ class Camera:
                 criteria=_UNDISTORT_CRITERIA,
             ).reshape(pixels.shape)
         misses_px = np.abs(self.project(rays) - pixels).max(axis=-1, keepdims=True)
-        return np.where(misses_px <= _UNDISTORT_TOLERANCE_PX, rays, np.nan)
+        radii_px = np.linalg.norm(pixels - self.centre_px, axis=-1, keepdims=True)
+        is_known = (misses_px <= _UNDISTORT_TOLERANCE_PX) & (radii_px <= (self.reach_px or np.inf))
+        return np.where(is_known, rays, np.nan)
 
     def undistort(self, pixels: Points) -> Points:
         """Where a perfect lens of the same focal length would have put the pixels."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import compress
 
 import cv2
 import numpy as np
@@ -13,18 +14,20 @@ from edge_app.scale.board_views import MIN_VIEWS, Sightings, View, covered_share
 from edge_app.scale.calibration import Calibration, Camera, StereoPair
 from edge_app.scale.triangulation import triangulate
 
-MIN_COVERED_SHARE = 0.35
+MIN_COVERED_SHARE = 0.3
 _MIN_TURN_DEG = 20
 _MAX_FOCAL_SD_SHARE = 0.01
 _MAX_RESIDUAL_SHARE, _MIN_RESIDUAL_LIMIT_PX = 1 / 1500, 1.0
 _OUTLIER_FACTOR, _NEVER_OUTLIER_PX = 3, 0.4
 _MAX_MISPLACEMENT_SHARE = 0.05
-_MAX_SPAN_ERROR_SHARE = 0.01
-_LENS_MODELS = ((cv2.CALIB_FIX_K3, 5), (0, 5), (cv2.CALIB_RATIONAL_MODEL, 8))
-_RICHER_MODEL_GAIN = 0.95
-"""Further terms run wild where no board was held, so they must earn their place."""
+_MAX_DIAGONAL_ERROR_SHARE = 0.02
+_MIN_BASELINE_SHARE = 0.005
+_FLAGS_OF_TERMS = {5: 0, 8: cv2.CALIB_RATIONAL_MODEL}
+_RATIONAL_GAIN = 0.95
+"""Three more terms suit a very wide lens, but must lower the residual this much."""
+_REACH_BEYOND_BOARDS = 1.05
 _CONVERGENCE = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 60, 1e-9)
-_SYNCHRONY = "both must be taken at the same moment, or with the board held still"
+_SYNCHRONY = "take both views at the same moment, or hold the board still"
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +39,11 @@ class CameraFit:
     points_mm: Array
     """Where the fit puts each of those corners, in the camera's axes."""
     focal_sd_share: float
+
+    @property
+    def size_px(self) -> tuple[int, int]:
+        assert self.camera.resolution_px
+        return self.camera.resolution_px
 
     @property
     def residuals_px(self) -> Array:
@@ -60,41 +68,43 @@ class Fit:
 
 def fit_calibration(sightings: Sightings, board: Board) -> Fit:
     names = ["left", "right"] if len(sightings.resolutions_px) == 2 else ["camera"]
-    cameras, quality, dropped = {}, {}, dict(sightings.dropped)
+    cameras, quality = {}, {}
+    views, dropped = sightings.views, dict(sightings.dropped)
     for index, (name, size) in enumerate(zip(names, sightings.resolutions_px, strict=True)):
-        seen = {view: c for view in sightings.views if (c := view.corners[index]) is not None}
         try:
-            cameras[name] = fit = _fit_camera(seen, size, board)
+            cameras[name] = _fit_camera({view: view.corners[index] for view in views}, size, board)
         except FishgaugeError as error:
             raise FishgaugeError(f"{name} camera: {error}" if names[1:] else error) from None
-        if bad := [view.name for view in seen if view not in fit.views]:
-            dropped[f"a poor fit ({name})"] = bad
+        views = cameras[name].views
+    if poor := [view.name for view in sightings.views if view not in views]:
+        dropped["a poor fit"] = poor
+    calibration: Calibration = cameras[names[0]].camera
+    if len(cameras) == 2:
+        calibration, left, right = _fit_pair(cameras["left"], cameras["right"], board)
+        cameras = {"left": left, "right": right}
+        quality["diagonal_error_share"] = _check_pair(calibration, left, right, board)
+        if unpaired := [view.name for view in views if view not in left.views]:
+            dropped["left and right disagree"] = unpaired
+    for name, fit in cameras.items():
         quality |= {
-            f"{name}_views": len(fit.views),
+            "views": len(fit.views),
             f"{name}_rms_px": fit.rms_px,
-            f"{name}_covered_share": covered_share(list(fit.corners_px), size),
+            f"{name}_covered_share": covered_share(list(fit.corners_px), fit.size_px),
             f"{name}_focal_sd_share": fit.focal_sd_share,
         }
-    if len(cameras) == 1:
-        return Fit(cameras["camera"].camera, cameras, quality, dropped)
-    pair, pair_quality, bad = _fit_pair(cameras["left"], cameras["right"], board)
-    if bad:
-        dropped["left and right disagree"] = bad
-    return Fit(pair, cameras, quality | pair_quality, dropped)
+    return Fit(calibration, cameras, quality, dropped)
 
 
 def _fit_camera(seen: dict[View, Points], size: tuple[int, int], board: Board) -> CameraFit:
     while True:
         _check_spread(list(seen.values()), size)
-        fit = _solve_camera(seen, size, board, *_LENS_MODELS[1])
+        fit = _solve_camera(seen, size, board, terms=5)
         if (is_good := _is_inlier(fit.view_rms_px)).all():
             break
         seen = {view: seen[view] for view, keep in zip(seen, is_good, strict=True) if keep}
-    fit = _solve_camera(seen, size, board, *_LENS_MODELS[0])
-    for model in _LENS_MODELS[1:]:
-        richer = _solve_camera(seen, size, board, *model)
-        fit = richer if richer.rms_px < _RICHER_MODEL_GAIN * fit.rms_px else fit
-    if not fit.rms_px <= _residual_limit_px(fit.camera):
+    rational = _solve_camera(seen, size, board, terms=8)
+    fit = rational if rational.rms_px < _RATIONAL_GAIN * fit.rms_px else fit
+    if not fit.rms_px <= _residual_limit_px(size):
         raise FishgaugeError(
             f"no lens fits the corners better than {fit.rms_px:.1f} px; the board must be flat "
             "and sharp, and zoom, focus and stabilisation fixed"
@@ -125,72 +135,60 @@ def _check_spread(corners: Sequence[Points], size: tuple[int, int]) -> None:
 
 
 def _solve_camera(
-    seen: dict[View, Points], size: tuple[int, int], board: Board, flags: int, terms: int
+    seen: dict[View, Points], size: tuple[int, int], board: Board, terms: int
 ) -> CameraFit:
-    corners, flat = list(seen.values()), board.points_mm
+    corners = np.array(list(seen.values()))
     try:
         _, matrix, lens, turns, shifts, deviations, *_ = cv2.calibrateCameraExtended(
-            [flat] * len(seen), corners, size, np.eye(3), np.zeros(terms), flags=flags,
-            criteria=_CONVERGENCE,
+            [board.points_mm] * len(seen), list(corners), size, np.eye(3), np.zeros(terms),
+            flags=_FLAGS_OF_TERMS[terms], criteria=_CONVERGENCE,
         )  # fmt: skip
     except cv2.error:
         raise FishgaugeError("no lens fits these views; tilt the board in several ways") from None
-    points_mm = [
-        flat @ cv2.Rodrigues(turn)[0].T + shift.ravel()
-        for turn, shift in zip(turns, shifts, strict=True)
-    ]
-    camera = _camera(matrix, lens.ravel()[:terms], size)
+    camera = _camera(matrix, lens.ravel()[:terms], size, corners)
     focal_sd_share = float(np.max(deviations.ravel()[:2] / camera.focal_px))
-    return CameraFit(camera, list(seen), np.array(corners), np.array(points_mm), focal_sd_share)
+    return CameraFit(camera, list(seen), corners, _placed(board, turns, shifts), focal_sd_share)
 
 
 def _fit_pair(
     left: CameraFit, right: CameraFit, board: Board
-) -> tuple[StereoPair, dict[str, float], list[str]]:
-    """The lenses stay as each camera's own views made them, which reach edges that pairs cannot."""
-    views = [view for view in left.views if view in right.views]
-    if len(views) < MIN_VIEWS:
-        raise FishgaugeError(
-            f"both cameras see the whole board in {len(views)} views, and {MIN_VIEWS} are needed"
-        )
-    lefts, rights = ([fit.views.index(view) for view in views] for fit in (left, right))
-    orders, is_good = _matching_orders(left.points_mm[lefts], right.points_mm[rights], board)
-    left_px = left.corners_px[lefts]
-    right_px = np.take_along_axis(right.corners_px[rights], orders[..., None], axis=1)
-    is_rational = any(len(fit.camera.distortion) > 5 for fit in (left, right))
-    flags = cv2.CALIB_FIX_INTRINSIC | (cv2.CALIB_RATIONAL_MODEL if is_rational else 0)
+) -> tuple[StereoPair, CameraFit, CameraFit]:
+    """Both lenses are fitted again with the pose: held fixed, they cost 1% or so on a far fish."""
+    views = right.views
+    in_both = [left.views.index(view) for view in views]
+    orders, is_good = _matching_orders(left.points_mm[in_both], right.points_mm, board)
+    left_px = left.corners_px[in_both]
+    right_px = np.take_along_axis(right.corners_px, orders[..., None], axis=1)
+    terms = max(len(fit.camera.distortion) for fit in (left, right))
     while True:
         if is_good.sum() < max(MIN_VIEWS, len(views) / 2):
             raise FishgaugeError(
                 f"the two cameras agree on the board in {is_good.sum()} of {len(views)} views; "
                 f"{_SYNCHRONY}"
             )
-        solved = cv2.stereoCalibrateExtended(
+        lenses = [np.array((*fit.camera.distortion, 0, 0, 0)[:terms]) for fit in (left, right)]
+        _, *optics, rotation, shift_mm, _, _, turns, shifts, rms_px = cv2.stereoCalibrateExtended(
             [board.points_mm] * int(is_good.sum()), list(left_px[is_good]), list(right_px[is_good]),
-            left.camera.matrix, np.array(left.camera.distortion),
-            right.camera.matrix, np.array(right.camera.distortion),
-            (0, 0), np.eye(3), np.zeros((3, 1)), flags=flags, criteria=_CONVERGENCE,
+            left.camera.matrix, lenses[0], right.camera.matrix, lenses[1],
+            left.size_px, np.eye(3), np.zeros((3, 1)),
+            flags=cv2.CALIB_USE_INTRINSIC_GUESS | _FLAGS_OF_TERMS[terms], criteria=_CONVERGENCE,
         )  # fmt: skip
-        view_rms_px = np.reshape(solved[-1], (-1, 2)).max(axis=1)
-        if (is_inlier := _is_inlier(view_rms_px)).all():
+        if (is_inlier := _is_inlier(np.reshape(rms_px, (-1, 2)).max(axis=1))).all():
             break
         is_good[is_good] = is_inlier
-    rms_px, (rotation, translation) = solved[0], solved[5:7]
-    if np.linalg.norm(translation) < 0.005 * np.median(left.points_mm[..., 2]):
+    points_mm, kept = _placed(board, turns, shifts), list(compress(views, is_good))
+    if np.linalg.norm(shift_mm) < _MIN_BASELINE_SHARE * np.median(points_mm[..., 2]):
         raise FishgaugeError("the left and right pictures are taken from the same place")
-    pair = StereoPair.of(left.camera, right.camera, rotation, translation)
-    span_error = _span_error_share(pair, left_px[is_good], right_px[is_good], board)
-    if not (rms_px <= _residual_limit_px(left.camera) and span_error <= _MAX_SPAN_ERROR_SHARE):
-        raise FishgaugeError(
-            f"the two cameras disagree by {rms_px:.1f} px, and measure the board "
-            f"{span_error:.1%} wrong; {_SYNCHRONY}"
-        )
-    quality = {
-        "pair_views": int(is_good.sum()),
-        "pair_rms_px": rms_px,
-        "diagonal_error_share": span_error,
-    }
-    return pair, quality, [view.name for view, ok in zip(views, is_good, strict=True) if not ok]
+
+    def refitted(fit: CameraFit, matrix: Array, lens: Array, px: Array, mm: Array) -> CameraFit:
+        _check_spread(list(px), fit.size_px)
+        camera = _camera(matrix, lens.ravel()[:terms], fit.size_px, px)
+        return CameraFit(camera, kept, px, mm, fit.focal_sd_share)
+
+    in_right_mm = points_mm @ rotation.T + shift_mm.ravel()
+    left = refitted(left, optics[0], optics[1], left_px[is_good], points_mm)
+    right = refitted(right, optics[2], optics[3], right_px[is_good], in_right_mm)
+    return StereoPair.of(left.camera, right.camera, rotation, shift_mm), left, right
 
 
 def _matching_orders(left_mm: Array, right_mm: Array, board: Board) -> tuple[Array, Array]:
@@ -219,17 +217,34 @@ def _turn(source: Array, target: Array) -> Array:
     return np.asarray(u @ np.diag([1, 1, np.linalg.det(u @ vt)]) @ vt)
 
 
-def _span_error_share(pair: StereoPair, left_px: Array, right_px: Array, board: Board) -> float:
-    """The board's two diagonals, measured as a fish would be."""
+def _check_pair(pair: StereoPair, left: CameraFit, right: CameraFit, board: Board) -> float:
+    """The relative error of the board's two diagonals, measured as a fish would be."""
     starts, ends = [0, board.columns - 1], [-1, -board.columns]
-    points_mm = triangulate(pair, left_px, right_px).points_mm
+    points_mm = triangulate(pair, left.corners_px, right.corners_px).points_mm
     lengths_mm = np.linalg.norm(points_mm[:, starts] - points_mm[:, ends], axis=-1)
-    return _rms(lengths_mm / np.linalg.norm(board.points_mm[-1]) - 1)
+    error = _rms(lengths_mm / np.linalg.norm(board.points_mm[-1]) - 1)
+    rms_px = max(left.rms_px, right.rms_px)
+    if not (rms_px <= _residual_limit_px(left.size_px) and error <= _MAX_DIAGONAL_ERROR_SHARE):
+        raise FishgaugeError(
+            f"the two cameras disagree by {rms_px:.1f} px, and measure the board {error:.1%} "
+            f"wrong; hold it nearer, and {_SYNCHRONY}"
+        )
+    return error
 
 
-def _camera(matrix: Array, lens: Array, size: tuple[int, int]) -> Camera:
+def _placed(board: Board, turns: Sequence[Array], shifts: Sequence[Array]) -> Array:
+    return np.array(
+        [
+            board.points_mm @ cv2.Rodrigues(turn)[0].T + shift.ravel()
+            for turn, shift in zip(turns, shifts, strict=True)
+        ]
+    )
+
+
+def _camera(matrix: Array, lens: Array, size: tuple[int, int], corners_px: Array) -> Camera:
     (fx, _, cx), (_, fy, cy), _ = matrix.tolist()
-    return Camera((fx, fy), (cx, cy), tuple(lens.tolist()), size)
+    reach_px = _REACH_BEYOND_BOARDS * float(np.linalg.norm(corners_px - (cx, cy), axis=-1).max())
+    return Camera((fx, fy), (cx, cy), tuple(lens.tolist()), size, reach_px)
 
 
 def _is_inlier(view_rms_px: Array) -> Array:
@@ -238,9 +253,8 @@ def _is_inlier(view_rms_px: Array) -> Array:
     return np.asarray(view_rms_px <= max(limit_px, 0.7 * view_rms_px.max()))
 
 
-def _residual_limit_px(camera: Camera) -> float:
-    diagonal_px = float(np.hypot(*(camera.resolution_px or (0, 0))))
-    return max(_MAX_RESIDUAL_SHARE * diagonal_px, _MIN_RESIDUAL_LIMIT_PX)
+def _residual_limit_px(size: tuple[int, int]) -> float:
+    return max(_MAX_RESIDUAL_SHARE * float(np.hypot(*size)), _MIN_RESIDUAL_LIMIT_PX)
 
 
 def _rms(values: Array) -> float:

@@ -11,6 +11,7 @@ from edge_app.scale.fitting import CameraFit
 
 _WIDTH_PX, _MARGIN_PX, _BAR_PX = 640, 24, 18
 _INK, _PAPER, _FRAME, _BLUE = (40, 40, 40), (255, 255, 255), (235, 235, 235), (180, 110, 30)
+_ORANGE = (20, 110, 220)
 _TYPICAL_LINE_PX = 8
 _FRACTION_BITS = 4
 
@@ -26,8 +27,15 @@ def coverage_plot(fits: Mapping[str, CameraFit]) -> Image:
             _line(panel, corner, corner, _INK, 2)
         outline = cv2.convexHull(corners.reshape(-1, 2).astype(np.int32))
         cv2.polylines(panel, [outline], True, _INK, 1, cv2.LINE_AA)
-        share = covered_share(list(fit.corners_px), _size(fit))
-        panels.append(_titled(panel, f"{name}: {len(corners)} views cover {share:.0%}"))
+        shrink = _WIDTH_PX / fit.size_px[0]
+        x, y, reach = (round(shrink * n) for n in (*fit.camera.centre_px, fit.camera.reach_px or 0))
+        cv2.circle(panel, (x, y), reach, _ORANGE, 2, cv2.LINE_AA)
+        share = covered_share(list(fit.corners_px), fit.size_px)
+        panels.append(
+            _titled(
+                panel, f"{name}: {len(corners)} views cover {share:.0%}; no mm outside the circle"
+            )
+        )
     return _beside(panels)
 
 
@@ -54,12 +62,8 @@ def residual_plot(fits: Mapping[str, CameraFit]) -> Image:
     return _beside(panels)
 
 
-def _size(fit: CameraFit) -> tuple[int, int]:
-    return fit.camera.resolution_px or (_WIDTH_PX, _WIDTH_PX)
-
-
 def _picture(fit: CameraFit) -> tuple[Image, Array]:
-    width, height = _size(fit)
+    width, height = fit.size_px
     shrink = _WIDTH_PX / width
     return np.full(
         (round(height * shrink), _WIDTH_PX, 3), _FRAME, np.uint8

@@ -64,7 +64,8 @@ def evaluate_stereo(clicks: Clicks, pair: StereoPair, limits: SpanLimits) -> dic
     for index, line in enumerate(clicks.lines):
         span = measure_span(pair, points[index])
         rejected: str | None = "bad_calibration" if agreement.is_suspect else limits.reject(span)
-        rejected = rejected if is_clicked[index] else "not_clicked"
+        if np.isnan(points.disparity_px[index]).any():
+            rejected = "outside_calibration" if is_clicked[index] else "not_clicked"
         length_mm = math.nan if rejected else span.length_mm
         figures = {
             "precision_mm": span.precision_mm,
