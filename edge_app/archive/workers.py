@@ -2,6 +2,7 @@
 
 import argparse
 import contextlib
+import logging
 import multiprocessing
 import os
 import signal
@@ -10,6 +11,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import BrokenExecutor, CancelledError, ProcessPoolExecutor
 from dataclasses import dataclass
 from functools import partial
+from importlib.metadata import version
 from multiprocessing.connection import Connection
 
 from edge_app.cli.messages import between
@@ -21,6 +23,8 @@ Submit = Callable[[Call], Call]
 
 MAX_WORKERS = 1024
 _RESUME = "run the command again to resume"
+
+_log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -102,6 +106,11 @@ def _cluster(address: str) -> Iterator[Submit]:
     except (OSError, ValueError, RuntimeError) as error:
         raise FishgaugeError(f"{address}: no Dask scheduler answers there: {error}") from None
     with client:
+        ours, theirs = version("fishgauge"), client.run(version, "fishgauge", on_error="return")
+        if strangers := sorted(worker for worker, found in theirs.items() if found != ours):
+            raise FishgaugeError(f"{address}: the worker {strangers[0]} lacks fishgauge {ours}")
+        if not theirs:
+            _log.warning("%s has no workers yet; waiting for them", address)
         try:
             # Wrapped, or Dask would look inside the arguments for tasks of its own.
             yield lambda call: client.submit(partial(_call, call), pure=False).result

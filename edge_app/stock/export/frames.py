@@ -27,7 +27,7 @@ class Picture:
 
 
 def frames_folder(labels: Path) -> Path:
-    return labels.with_name(f"{labels.stem}-frames")
+    return labels.with_name(f"{labels.name.replace('.', '-')}-frames")
 
 
 def best_sightings(sightings: Sightings) -> list[Sighting]:
