@@ -39,11 +39,9 @@ class Ledger:
             self._portraits[gauge] = merit, Portrait.cut(frame, fit, gauge.landmarker.scheme)
 
     def enter(self, reading: Reading, score: float) -> Observation:
-        seen, posture = reading.observation, reading.posture
-        if posture and not seen.rejected:
-            length_px = seen.measures_px["length"]
-            if self._broadside.is_turned(seen.time_s, length_px, posture.stoutness):
-                reading = reading.rejected_as("oblique")
+        seen = reading.observation
+        if not seen.rejected and self._broadside.is_turned(seen.time_s):
+            reading = reading.rejected_as("oblique")
         self._tally.add(reading)
         return dataclasses.replace(reading.observation, score=score)
 

@@ -67,20 +67,21 @@ class Passage:
         fit, _, then = self._last
         expected = self.track.expected_box(frame.time_s) if self.track.velocity_px_per_s else box
         points = fit.points + np.subtract(expected.centre, then.centre)
-        return self.gauge.follow(frame.image, box, points, fit.pose.facing)
+        view = self.gauge.follow(frame.image, box, points, fit.pose.facing)
+        if not _is_rough(view):
+            return view
+        again = self.gauge.follow(frame.image, box, view.fit.points, view.fit.pose.facing)
+        return min(view, again, key=_demerit)
 
     def _best(self, frame: Frame, box: Box, followed: View | None) -> View:
         """Search the box afresh unless following went well: the fish may have turned."""
         views = [followed] if followed else []
-        if not followed or not followed.is_fitted or self._is_rough(followed):
+        if not followed or not followed.is_fitted or _is_rough(followed):
             rightward_px_per_s, _ = self.track.velocity_px_per_s or (0.0, 0.0)
             is_still_cut = self._was_cut and not free_sides(box, self.track.frame).all()
             persist = not is_still_cut and self._failures % _PERSIST_EVERY == 0
             views.append(self.gauge.search(frame.image, box, rightward_px_per_s, persist))
-        return min(views, key=lambda view: (not view.is_fitted, view.fit.expected_error))
-
-    def _is_rough(self, view: View) -> bool:
-        return not view.posture and view.rejected in ("bad_fit", "blurred")
+        return min(views, key=_demerit)
 
     def _velocity(self, fit: Fit, time_s: float) -> tuple[float, float] | None:
         if not self._last or not 0 < (step_s := time_s - self._last[1]) <= _SHAPE_MEMORY_S:
@@ -100,3 +101,11 @@ class Passage:
         self.velocity_px_per_s = self._velocity(view.fit, frame.time_s)
         self._last, self._failures = (view.fit, frame.time_s, self.track.box), 0
         return view
+
+
+def _is_rough(view: View) -> bool:
+    return not view.posture and view.rejected in ("bad_fit", "blurred")
+
+
+def _demerit(view: View) -> tuple[bool, float]:
+    return not view.is_fitted, view.fit.expected_error

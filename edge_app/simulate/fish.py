@@ -14,14 +14,14 @@ from edge_app.geometry import Box, similarity_matrix, transform_points
 from edge_app.orient.pose import Facing
 
 _SPRITE = Path(__file__).with_name("mean_salmon.png")
-_SNOUT, _TAIL_BASE = 0, 7
+SNOUT, TAIL_BASE = 0, 7
 _BEATS_PER_S = 1.4
 _BEAT_SHARE = 0.012
 """How far the tail swings in the picture, as a share of the length."""
 
 
 @functools.cache
-def _sprite() -> tuple[Image, Points]:
+def sprite() -> tuple[Image, Points]:
     pixels = cv2.imdecode(np.frombuffer(_SPRITE.read_bytes(), np.uint8), cv2.IMREAD_UNCHANGED)
     return np.asarray(pixels), np.array(json.loads(_SPRITE.with_suffix(".json").read_text()))
 
@@ -41,12 +41,12 @@ class SimulatedFish:
     haze: float = 0.2
 
     def landmarks(self, time_s: float) -> Points:
-        points = _sprite()[1].copy()
+        points = sprite()[1].copy()
         points[:, 1] += self._sway(points[:, 0], time_s)
         return transform_points(self._to_frame(time_s), points)
 
     def draw(self, canvas: Image, time_s: float, water_bgr: Array) -> None:
-        pixels, _ = _sprite()
+        pixels, _ = sprite()
         to_frame = self._to_frame(time_s)
         corners = np.array([[0, 0], [0, 1], [1, 0], [1, 1]]) * pixels.shape[1::-1]
         reach = Box.around(transform_points(to_frame, corners)).clipped(*canvas.shape[1::-1])
@@ -69,14 +69,14 @@ class SimulatedFish:
         region[:] = cv2.blendLinear(colour, region, opacity, 1 - opacity)
 
     def _sway(self, sprite_x: Array, time_s: float) -> Array:
-        snout_x, tail_x = _sprite()[1][[_SNOUT, _TAIL_BASE], 0]
+        snout_x, tail_x = sprite()[1][[SNOUT, TAIL_BASE], 0]
         along = (sprite_x - snout_x) / (tail_x - snout_x)
         phase = 2 * math.pi * _BEATS_PER_S * (time_s - self.start_s) - 4 * along
         sway: Array = _BEAT_SHARE * (tail_x - snout_x) * along**2 * np.sin(phase)
         return sway
 
     def _to_frame(self, time_s: float) -> Array:
-        snout, tail = _sprite()[1][[_SNOUT, _TAIL_BASE]]
+        snout, tail = sprite()[1][[SNOUT, TAIL_BASE]]
         centre = np.add(self.start_px, np.multiply(self.velocity_px_per_s, time_s - self.start_s))
         scale = self.length_px / float(np.hypot(*(tail - snout)))
         matrix = similarity_matrix(

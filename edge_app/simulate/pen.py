@@ -1,7 +1,7 @@
 """A simulated net pen. It is a source of frames whose every fish is known."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,7 +13,7 @@ from edge_app.capture.frame import Frame
 from edge_app.errors import FishgaugeError
 from edge_app.simulate.fish import SimulatedFish
 
-_SURFACE_BGR, _DEEP_BGR = np.array([150.0, 140, 70]), np.array([62.0, 52, 18])
+SURFACE_BGR, DEEP_BGR = np.array([150.0, 140, 70]), np.array([62.0, 52, 18])
 _LANES = (0.2, 0.8, 0.5)
 _SPECKS = 70
 
@@ -80,22 +80,14 @@ class Pen:
             time_s, image = index / self.fps, water.copy()
             for fish in self.fish:
                 if time_s >= fish.start_s:
-                    fish.draw(image, time_s, (_SURFACE_BGR + _DEEP_BGR) / 2)
+                    fish.draw(image, time_s, (SURFACE_BGR + DEEP_BGR) / 2)
             drifted = (specks[:, :2] + time_s * specks[:, 2:] * (0.02, 0.01)) % 1 * self.size_px
             for centre in drifted.astype(int).tolist():
                 cv2.circle(image, centre, 1, (170, 165, 120), cv2.FILLED, cv2.LINE_AA)
             yield Frame(index, time_s, image)
 
     def write_video(self, path: Path) -> Path:
-        writer = cv2.VideoWriter(
-            str(path.resolve()), cv2.VideoWriter.fourcc(*"mp4v"), self.fps, self.size_px
-        )
-        if not writer.isOpened():
-            raise FishgaugeError(f"{path}: cannot write the video")
-        for frame in self.frames():
-            writer.write(frame.image)
-        writer.release()
-        return path
+        return write_video(path, (frame.image for frame in self.frames()), self.fps)
 
     def _water(self) -> Image:
         width, height = self.size_px
@@ -105,6 +97,17 @@ class Pen:
         )
         sag = y + 0.06 * (x - 0.5) ** 2
         twine = sum(np.exp(-30 * np.sin(70 * (x + turn * sag)) ** 2) for turn in (1, -1))
-        colour = _DEEP_BGR + light[..., None] * (_SURFACE_BGR - _DEEP_BGR)
+        colour = DEEP_BGR + light[..., None] * (SURFACE_BGR - DEEP_BGR)
         water: Image = (colour * (1 - 0.1 * np.asarray(twine)[..., None])).astype(np.uint8)
         return water
+
+
+def write_video(path: Path, images: Iterable[Image], fps: float) -> Path:
+    writer, codec = cv2.VideoWriter(), cv2.VideoWriter.fourcc(*"mp4v")
+    for image in images:
+        size_px = image.shape[1], image.shape[0]
+        if not (writer.isOpened() or writer.open(str(path.resolve()), codec, fps, size_px)):
+            raise FishgaugeError(f"{path}: cannot write the video")
+        writer.write(image)
+    writer.release()
+    return path
