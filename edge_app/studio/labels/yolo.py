@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import numpy as np
+import yaml
 
 from edge_app.arrays import Points
 from edge_app.capture.stills import list_files, list_stills
@@ -47,8 +48,6 @@ def read(path: Path) -> LabelSet:
 
 
 def write(labels: CheckedLabels, path: Path) -> None:
-    import yaml  # Here, so that the plain install can import this module.
-
     # Trainers insist on `val`. Splitting is the user's choice, so it repeats `train`.
     settings: dict[str, object] = {"train": "images", "val": "images"}
     numbers = labels.class_numbers

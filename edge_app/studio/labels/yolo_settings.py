@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import msgspec
+import yaml
 
 from edge_app.capture.stills import list_stills
 from edge_app.errors import FishgaugeError
@@ -82,8 +83,6 @@ def read_settings(path: Path) -> Settings:
 
 def _read_keys(path: Path) -> tuple[dict[str, Any], dict[str, str]]:
     """The values and origins of the keys that matter here."""
-    import yaml  # Here, so that the plain install can import this module.
-
     text = read_text(path, MAX_SETTINGS_FILE_MIB)
     # The base loader builds only text, lists and mappings: a folder called 010 keeps its name.
     try:
