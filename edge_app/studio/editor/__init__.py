@@ -1,0 +1,1 @@
+"""The landmark editor behind `fishgauge annotate`."""

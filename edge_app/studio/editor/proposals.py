@@ -1,0 +1,74 @@
+"""What the current models make of a picture, and how sure they are."""
+
+import threading
+from dataclasses import dataclass
+
+import msgspec
+import numpy as np
+
+from edge_app.arrays import Image
+from edge_app.geometry import Box
+from edge_app.pipeline import find_in_still
+from edge_app.stages import Stages
+from edge_app.studio.editor.fish import Fish
+from edge_app.studio.editor.points import PointPlan
+
+_MIN_SCORE = 0.5
+"""Lower than for counting: deleting a wrong fish is quicker than adding a missed one."""
+_MAX_FISH = 30
+_FILLED_SHARE = 0.85
+_SAME_FISH_IOU = 0.7
+_DECIMALS = 2
+
+
+@dataclass(frozen=True)
+class Proposal:
+    fish: Fish
+    doubt: float
+    """The expected landmark error as a share of the length; without one, the detector's doubt."""
+    is_cut: bool = False
+    is_fitted: bool = False
+
+
+class Proposer:
+    def __init__(self, stages: Stages, plan: PointPlan) -> None:
+        self._stages, self._plan = stages, plan
+        self._lock = threading.Lock()
+
+    def find(self, image: Image) -> list[Proposal]:
+        """The surest first."""
+        with self._lock:
+            detections = find_in_still(self._stages, image, _MIN_SCORE)[:_MAX_FISH]
+        found = [self.fit(image, each.box, 1 - each.score) for each in detections]
+        if not any(each.is_fitted for each in found):
+            # The detector is made for scenes, and can miss a fish that fills the picture.
+            whole = self.fit(image, Box.of_image(image).scaled(_FILLED_SHARE))
+            found = [whole] if whole.is_fitted else found
+        kept: list[Proposal] = []
+        for each in sorted(found, key=lambda each: each.doubt):
+            if all(each.fish.extent.iou(other.fish.extent) < _SAME_FISH_IOU for other in kept):
+                kept.append(each)
+        return kept
+
+    def fit(self, image: Image, box: Box, box_doubt: float = 1.0) -> Proposal:
+        count, size = len(self._plan.names), image.shape[1::-1]
+        fish = Fish.unplaced(_rounded(box), count, "model")
+        if self._plan.model_order is None or min(box.clipped(*size)[2:]) < 2:
+            return Proposal(fish, box_doubt)
+        with self._lock:
+            view = self._stages.gauge.search(image, box)
+        points = view.fit.points[self._plan.model_order].round(_DECIMALS)
+        is_inside = np.asarray(((points >= 0) & (points <= np.subtract(size, 1))).all(axis=1))
+        placed = tuple(
+            (x, y) if is_in else None
+            for (x, y), is_in in zip(points.tolist(), is_inside, strict=True)
+        )
+        if view.is_fitted:  # Such a box holds the whole fish, where the detector's may not.
+            box = view.fit.body
+        fish = msgspec.structs.replace(fish, box=_rounded(box.clipped(*size)), points=placed)
+        is_cut = not is_inside.all() or (view.rejected == "cut_by_frame" and not view.is_fitted)
+        return Proposal(fish, view.fit.expected_error, is_cut, view.is_fitted)
+
+
+def _rounded(box: Box) -> Box:
+    return Box(*(round(float(value), _DECIMALS) for value in box))

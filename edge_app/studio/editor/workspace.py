@@ -1,0 +1,122 @@
+"""Opening and saving one picture's labels, so that no save overwrites another unseen."""
+
+import hashlib
+import threading
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+
+from edge_app.errors import FishgaugeError
+from edge_app.studio.atomic import replace_file
+from edge_app.studio.editor.fish import Fish
+from edge_app.studio.editor.formats.base import Labels
+from edge_app.studio.editor.memory import Memory
+from edge_app.studio.editor.pictures import Pictures
+from edge_app.studio.editor.points import SCHEME_FILE, PointPlan, scheme_text
+from edge_app.studio.editor.proposals import Proposer
+from edge_app.studio.labels.checks import FishChecker, check_stated_size
+from edge_app.studio.labels.pictures import Size
+
+_ANY_SIZE = (1000, 1000)
+
+
+class ConflictError(FishgaugeError):
+    def __init__(self, name: str, revision: str) -> None:
+        super().__init__(f"{name}: another tab or program has changed its labels")
+        self.revision = revision
+
+
+@dataclass(frozen=True)
+class Sheet:
+    name: str
+    size: Size
+    revision: str
+    """Of what the disk holds for this picture. A save must name the one that it started from."""
+    fish: list[Fish]
+    is_done: bool
+
+
+class Workspace:
+    def __init__(
+        self, labels: Labels, plan: PointPlan, pictures: Pictures, proposer: Proposer
+    ) -> None:
+        self.labels, self.plan, self.pictures, self.proposer = labels, plan, pictures, proposer
+        self.memory = Memory(labels.path)
+        self.lock = threading.RLock()
+        """For `labels` and `memory`."""
+        self._scheme_to_keep = None if labels.point_count else plan.scheme
+
+    def path(self, name: str) -> Path:
+        with self.lock:
+            return self.labels.picture(name)
+
+    def stored(self, name: str, size: Size = _ANY_SIZE) -> Sheet:
+        """Without the picture's size, only the state and the makers are right."""
+        with self.lock:
+            fish, is_finished = self.labels.read(name, size), self.memory.is_finished(name)
+        count = len(self.plan.names)
+        if odd := next((one for one in fish if len(one.points) not in (0, count)), None):
+            raise FishgaugeError(f"{name}: a fish has {len(odd.points)} points, not {count}")
+        is_whole = is_finished or bool(fish and all(one.points for one in fish))
+        is_done = is_whole and all(one.is_confirmed for one in fish)
+        revision = hashlib.sha256(repr((fish, is_done)).encode()).hexdigest()[:16]
+        return Sheet(name, size, revision, fish, is_done)
+
+    def open(self, name: str) -> Sheet:
+        """With the model's fish and points where there are none. Nothing is written."""
+        image = self.pictures.read(self.path(name))
+        sheet = self.stored(name, image.shape[1::-1])
+        with self.lock:
+            check_stated_size(self.labels.stated_size(name), sheet.size, name)
+        count, fish = len(self.plan.names), []
+        for one in sheet.fish:
+            if not one.points and sheet.is_done:
+                one = _with_points(one, Fish.unplaced(None, count, "person"))
+            elif not one.points:
+                one = _with_points(one, self.proposer.fit(image, one.extent).fish)
+            fish.append(one)
+        if not fish and not sheet.is_done:
+            fish = [each.fish for each in self.proposer.find(image)[: self.labels.max_fish]]
+        return Sheet(name, sheet.size, sheet.revision, fish, sheet.is_done)
+
+    def save(self, name: str, revision: str | None, fish: Sequence[Fish], is_done: bool) -> Sheet:
+        """Gives what is then stored. The revision is None for a picture that has just been made."""
+        size = self.pictures.read(self.path(name)).shape[1::-1]
+        checked = self._checked(name, fish, size)
+        with self.lock, self.memory.locked():
+            current = self.stored(name, size)
+            if revision not in (None, current.revision):
+                raise ConflictError(name, current.revision)
+            names, count = self.labels.point_names, self.labels.point_count
+            if (names and names != self.plan.names) or count not in (0, len(self.plan.names)):
+                raise FishgaugeError(f"{self.labels.path}: it now has other points; start again")
+            self.labels.write(name, size, checked, self.plan.names)
+            is_implied = bool(checked) and all(one.points for one in checked)
+            self.memory.set_finished(name, is_done and not is_implied)
+            self._keep_scheme()
+            return self.stored(name, size)
+
+    def _checked(self, name: str, fish: Sequence[Fish], size: Size) -> list[Fish]:
+        """As the trainer will check them."""
+        if len(fish) > self.labels.max_fish:
+            raise FishgaugeError(f"{name}: these labels hold {self.labels.max_fish} fish a picture")
+        checker = FishChecker(len(self.plan.names), "the scheme")
+        return [
+            Fish.of(checked, one.record)
+            for number, one in enumerate(fish, 1)
+            for checked in checker.checked(
+                one.box, one.labelled.points, size, f"fish {number}", marks=one.marks
+            )
+        ]
+
+    def _keep_scheme(self) -> None:
+        """Labels hold no measures, and some no names, so a new set's scheme goes beside them."""
+        path = self.labels.folder / SCHEME_FILE
+        if self._scheme_to_keep and not path.exists():
+            replace_file(path, scheme_text(self._scheme_to_keep).encode())
+
+
+def _with_points(fish: Fish, source: Fish) -> Fish:
+    return msgspec.structs.replace(fish, points=source.points, point_makers=source.point_makers)
