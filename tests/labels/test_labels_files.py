@@ -3,7 +3,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from hypothesis import HealthCheck, given, settings
+from hypothesis import HealthCheck, assume, given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from PIL import ExifTags, Image
@@ -16,8 +16,9 @@ from edge_app.studio.labels.files import FORMATS, read_labels, read_scheme, writ
 from edge_app.studio.labels.model import LabelledFish, LabelledImage, LabelSet
 from edge_app.studio.labels.pictures import picture_size
 
-TARGETS = {"coco": "x.json", "dlib": "x.xml", "tps": "x.tps", "pts": "x", "yolo": "x"}
+TARGETS = {"coco": "x.json", "dlib": "x.xml", "tps": "x.tps", "pts": "x", "yolo": "x", "voc": "x"}
 PICTURES = ["a.png", "a.jpg", "deep/a.png", "10.png", "2.png", "blå & 'grå'.png"]
+CLASSES = ["fish", "saithe", "no", "010", '<ørret> & {"LM=2"};']
 POINT = st.tuples(st.floats(0, 100), st.floats(0, 50)) | st.just((np.nan, np.nan))
 
 
@@ -27,9 +28,11 @@ def label_sets(draw, folder):
     points = st.lists(POINT, min_size=count, max_size=count).map(np.array)
     points = points.filter(lambda points: not np.isnan(points).all())
     box = st.just(Box(-1.25, 0, 102, 50.5))
-    fish = st.builds(LabelledFish, box | st.none(), points) | st.builds(
-        LabelledFish, box, st.none()
-    )
+    maker = st.sampled_from(["person", "model"])
+    marks = {"class_name": st.sampled_from(CLASSES), "made_by": maker}
+    makers = st.just(()) | st.tuples(*[maker] * count)
+    fish = st.builds(LabelledFish, box | st.none(), points, points_made_by=makers, **marks)
+    fish |= st.builds(LabelledFish, box, st.none(), **marks)
     images = tuple(
         LabelledImage(folder / name, tuple(draw(st.lists(fish, max_size=3))))
         for name in draw(st.lists(st.sampled_from(PICTURES), min_size=1, unique=True))
@@ -55,17 +58,23 @@ def test_round_trip(put, tmp_path, format, data):
     for name in PICTURES:
         put(name)
     labels = data.draw(label_sets(tmp_path))
+    if format == "voc":  # It has only the box, and one of zeros means none.
+        assume(all(max(fish.extent) > 1e-6 for image in labels.images for fish in image.fish))
     path = Path(tempfile.mkdtemp(dir=tmp_path), TARGETS[format])
     write_labels(labels, path, format)
     back = read_labels(path)
 
-    assert back.point_names == (() if format in ("tps", "pts") else labels.point_names)
+    assert back.point_names == (() if format in ("tps", "pts", "voc") else labels.point_names)
     if format != "pts":
         assert [len(i.fish) for i in back.images] == [len(i.fish) for i in labels.images]
     old, new = ([(i.path, f) for i in s.images for f in i.fish] for s in (labels, back))
     for (old_path, old_fish), (new_path, new_fish) in zip(old, new, strict=True):
         assert new_path.name.endswith(old_path.name)
         assert_allclose(new_fish.extent, old_fish.extent, atol=2e-6)
+        assert (new_fish.class_name, new_fish.made_by) == (old_fish.class_name, old_fish.made_by)
+        if format == "voc":
+            continue
+        assert new_fish.point_makers == old_fish.point_makers
         assert (new_fish.points is None) == (old_fish.points is None)
         if old_fish.points is not None:
             assert_allclose(new_fish.points, old_fish.points, atol=1e-6)
@@ -77,7 +86,7 @@ def test_existing_labels_are_kept(put, tmp_path, format):
     write_labels(one_fish(picture), path, format)
     with pytest.raises(FishgaugeError, match=r"exists|new or empty"):
         write_labels(one_fish(picture, 9), path, format)
-    assert read_labels(path).images[0].fish[0].points[0, 0] == 5
+    assert read_labels(path).images[0].fish[0].extent.x == 5
 
 
 def test_replacing_is_all_or_nothing(put, tmp_path):

@@ -49,6 +49,7 @@ class VideoIndex(msgspec.Struct, frozen=True):
     found_by: str
     """The preset or the detector that made the boxes."""
     pictures: tuple[Picture, ...]
+    source_bytes: int = 0
     version: Literal[1] = 1
 
 
@@ -174,6 +175,8 @@ class Dataset:
             is_new = verdict.fish >= len(picture.fish) and verdict.decision == "accept"
             if is_new and not verdict.box:
                 raise FishgaugeError(f"{verdict.picture}: an added fish needs a box")
+            if not (verdict.class_name or ANY_FISH).isprintable():
+                raise FishgaugeError(f"{verdict.picture}: the class must be printable text")
             if verdict.box and verdict.box.clipped(*picture.region[2:]).area < 1:
                 raise FishgaugeError(f"{verdict.picture}: the box is empty or outside the picture")
 

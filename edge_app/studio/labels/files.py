@@ -6,19 +6,28 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from edge_app.align.scheme import Scheme
+from edge_app.capture.stills import list_files, list_stills
 from edge_app.errors import FishgaugeError
 from edge_app.studio.dataset.store import Dataset
-from edge_app.studio.labels import coco, dlib_xml, pts, scheme_file, tps, yolo
+from edge_app.studio.labels import coco, dlib_xml, norfisk, pts, scheme_file, tps, voc, yolo
 from edge_app.studio.labels.model import LabelSet
 from edge_app.studio.labels.saving import check_for_writing
 
-FORMATS = ("coco", "dlib", "tps", "pts", "yolo")
+FORMATS = ("coco", "dlib", "tps", "pts", "yolo", "voc")
 EDITOR_FILE = "landmarks.json"
 """What `annotate` writes into a folder of plain pictures."""
 
 _log = logging.getLogger(__name__)
-_MODULES = {"coco": coco, "dlib": dlib_xml, "tps": tps, "pts": pts, "yolo": yolo}
-_FOLDER_FORMATS = ("pts", "yolo")
+_MODULES = {
+    "coco": coco,
+    "dlib": dlib_xml,
+    "tps": tps,
+    "pts": pts,
+    "yolo": yolo,
+    "voc": voc,
+    "norfisk": norfisk,
+}
+_FOLDER_FORMATS = ("pts", "yolo", "voc")
 _FORMATS_WITHOUT_NAMES = ("tps", "pts")
 _FORMAT_BY_SUFFIX = {
     ".json": "coco",
@@ -40,7 +49,7 @@ def read_labels(path: Path) -> LabelSet:
 
 
 def write_labels(labels: LabelSet, path: Path, format: str, *, replace: bool = False) -> None:
-    """Write a file, or for `pts` and `yolo` a folder that includes copies of the pictures.
+    """Write a file, or for `pts`, `yolo` and `voc` a folder with copies of the pictures.
 
     An existing file is replaced only with `replace`; a folder that holds anything never is.
     """
@@ -48,7 +57,10 @@ def write_labels(labels: LabelSet, path: Path, format: str, *, replace: bool = F
         raise FishgaugeError(f"{format!r} is not a label format; choose {', '.join(FORMATS)}")
     with _system_errors(path):
         _check_target(path, format, replace)
-        _MODULES[format].write(check_for_writing(labels, path), path)
+        checked = check_for_writing(labels, path)
+        _MODULES[format].write(checked, path)
+    if format == "voc" and checked.point_count:
+        _log.warning("%s: voc has no points, so only the boxes are kept", path)
     if labels.point_names and format in _FORMATS_WITHOUT_NAMES:
         _log.warning("%s: %s has no point names, so only the points' order is kept", path, format)
 
@@ -71,16 +83,31 @@ def _format_of(path: Path) -> str:
     if not path.exists():
         raise FishgaugeError(f"{path}: no such file or folder")
     if path.is_dir():
-        if pts.list_pts(path):
-            return "pts"
-        if yolo.settings_files(path) or (path / "labels").is_dir():
-            return "yolo"
+        if format := _format_of_folder(path):
+            return format
+    elif path.suffix.lower() == ".xml" and path.is_file() and voc.is_voc(path):
+        return "voc"
     elif path.suffix.lower() in _FORMAT_BY_SUFFIX:
         return _FORMAT_BY_SUFFIX[path.suffix.lower()]
     raise FishgaugeError(
         f"{path}: not labels; give a file that ends in {', '.join(_FORMAT_BY_SUFFIX)}, "
-        "a folder of .pts files or a YOLO folder"
+        "or a .pts, YOLO, VOC or NorFisk folder"
     )
+
+
+def _format_of_folder(folder: Path) -> str | None:
+    if pts.list_pts(folder):
+        return "pts"
+    has_labels = (folder / "labels").is_dir()
+    if yolo.settings_files(folder) or (has_labels and list_files(folder / "labels", {".txt"})):
+        return "yolo"
+    if any(map(voc.is_voc, list_files(folder, {".xml"}))):
+        return "voc"
+    if norfisk.annotation_files(folder):
+        return "norfisk"
+    if has_labels or any(picture.with_suffix(".txt").is_file() for picture in list_stills(folder)):
+        return "yolo"
+    return None
 
 
 def _check_target(path: Path, format: str, replace: bool) -> None:

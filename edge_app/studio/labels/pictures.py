@@ -15,6 +15,8 @@ Size = tuple[int, int]
 
 _PILLOW_FORMATS = ("JPEG", "PNG", "BMP", "TIFF", "WEBP", "PPM")
 _QUARTER_TURNS = (5, 6, 7, 8)
+_LABEL_FOLDERS = ("annotations", "labels")
+_PICTURE_FOLDERS = ("jpegimages", "images", "img", ".")
 
 
 class PictureFinder:
@@ -42,14 +44,25 @@ class PictureFinder:
 
     def beside(self, label_file: Path, origin: str) -> Path:
         """The picture that differs from `label_file` only in its suffix."""
-        listing = self._listing(label_file.parent)
-        found = [
-            path
-            for suffix in sorted(STILL_SUFFIXES)
-            for path in listing.get(_folded(label_file.stem + suffix), ())
-        ]
-        exact = [path for path in found if path.stem == label_file.stem]
-        return _only(exact or found, f"the image {quoted(label_file.stem + '.*')}", origin)
+        found = self._with_stem(label_file.parent, label_file.stem)
+        return _only(found, f"the image {quoted(label_file.stem + '.*')}", origin)
+
+    def labelled_by(self, label_file: Path, stated_name: str, origin: str) -> Path:
+        """The picture beside `label_file`, or in the pictures' twin of its `annotations` folder.
+
+        The file's own stem comes first, since renaming a pair leaves the stated name behind.
+        """
+        folders, parts = [label_file.parent], label_file.absolute().parent.parts
+        for index, part in enumerate(parts):
+            if part.lower() in _LABEL_FOLDERS:
+                for name in _PICTURE_FOLDERS:
+                    folders += self.follow(Path(*parts[:index]), Path(name, *parts[index + 1 :]))
+        found = [path for folder in folders for path in self._with_stem(folder, label_file.stem)]
+        stated = PureWindowsPath(stated_name).name
+        found = [path for path in found if _folded(path.name) == _folded(stated)] or found
+        if not found and stated:
+            found = [path for folder in folders for path in self.follow(folder, Path(stated))]
+        return _only(found, f"the image {quoted(stated or label_file.stem + '.*')}", origin)
 
     def follow(self, folder: Path, relative: Path) -> list[Path]:
         """Everything that `relative` could mean if letter case does not count."""
@@ -62,6 +75,15 @@ class PictureFinder:
                     child for path in paths for child in self._listing(path).get(_folded(part), ())
                 ]
         return paths
+
+    def _with_stem(self, folder: Path, stem: str) -> list[Path]:
+        listing = self._listing(folder)
+        found = [
+            path
+            for suffix in sorted(STILL_SUFFIXES)
+            for path in listing.get(_folded(stem + suffix), ())
+        ]
+        return [path for path in found if path.stem == stem] or found
 
     def _listing(self, folder: Path) -> dict[str, list[Path]]:
         if folder not in self._listings:
