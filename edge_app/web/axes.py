@@ -6,6 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from edge_app.arrays import Array
+
 
 @dataclass(frozen=True)
 class Histogram:
@@ -30,13 +32,13 @@ def ticks(low: float, high: float, most_steps: int) -> list[float]:
     return [float(f"{index * step:.12g}") for index in range(first, last + 1)]
 
 
-def histogram(values: Sequence[float]) -> Histogram:
+def histogram(values: Sequence[float] | Array) -> Histogram:
     """Of at least one value."""
     array = np.asarray(values, float)
     low, median, high = np.percentile(array, (1, 50, 99), method="nearest")
     reach = max(high - low, 0.2 * abs(median), 1e-6)
     shown = array[(array >= low - reach) & (array <= high + reach)]
     margin = max(reach - np.ptp(shown), 0.02 * reach) / 2
-    most_bars = int(np.clip(3 * math.sqrt(len(shown)), 14, 48))
+    most_bars = int(np.clip(3 * math.sqrt(len(shown)), 18, 48))
     edges = ticks(max(shown.min() - margin, min(shown.min(), 0)), shown.max() + margin, most_bars)
     return Histogram(edges, np.histogram(shown, edges)[0].tolist(), len(array) - len(shown))

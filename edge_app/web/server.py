@@ -11,8 +11,8 @@ import time
 from collections.abc import Iterator
 from typing import Any
 
-import waitress
 from waitress import wasyncore
+from waitress.server import create_server
 
 from edge_app.errors import FishgaugeError
 from edge_app.web.access import Token
@@ -42,7 +42,7 @@ class Server:
         self.directions = self.url + (f" (the token is in {settings.token_file})" if token else "")
         logging.getLogger("waitress").setLevel(logging.ERROR)  # it warns of every short queue
         self._sockets: dict[int, Any] = {}
-        self._waitress: Any = waitress.create_server(
+        self._waitress: Any = create_server(
             Application(site, token),
             map=self._sockets,
             sockets=[listener],
@@ -83,7 +83,8 @@ class Server:
             states = [(each, each.request or (each, each.last_activity)) for each in channels]
             unchanged_since_s = {state: unchanged_since_s.get(state, now_s) for _, state in states}
             for channel, state in states:
-                if now_s - unchanged_since_s[state] > self._timeout_s and not channel.requests:
+                is_our_turn = channel.requests and not channel.total_outbufs_len
+                if now_s - unchanged_since_s[state] > self._timeout_s and not is_our_turn:
                     channel.handle_close()
 
 

@@ -3,7 +3,7 @@
 import argparse
 import ipaddress
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import msgspec
 
@@ -50,7 +50,7 @@ def add_web_arguments(parser: "argparse._ActionsContainer") -> None:
     )
 
 
-def given_web_arguments(arguments: argparse.Namespace) -> dict[str, object]:
+def given_web_arguments(arguments: argparse.Namespace) -> dict[str, Any]:
     given = {name: getattr(arguments, name) for name in WebSettings.__struct_fields__}
     return {name: value for name, value in given.items() if value is not None}
 

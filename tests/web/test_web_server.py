@@ -164,10 +164,15 @@ def test_a_taken_port_is_an_error_only_if_it_was_asked_for(serve, site, servers,
     assert ask(second, "/notes")[0] == 200
 
 
-@pytest.mark.parametrize("opening", [b"GET /notes HTTP/1.1\r\nA: ", b"GET /static/large.bin"])
+@pytest.mark.parametrize(
+    "opening",
+    [
+        b"GET /notes HTTP/1.1\r\nA: ",
+        b"GET /static/large.bin HTTP/1.1\r\nHost: localhost\r\n\r\n" * 5,
+    ],
+    ids=["dawdles", "never reads"],
+)
 def test_a_visitor_who_dawdles_or_never_reads_is_dropped(site, opening):
-    if b"large" in opening:
-        opening += b" HTTP/1.1\r\nHost: localhost\r\n\r\n"
     with Server(site, WebSettings(port=0), timeout_s=0.2) as server, socket.socket() as visitor:
         visitor.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 4096)
         visitor.connect(("127.0.0.1", server.port))

@@ -10,7 +10,7 @@ _LOUPE_PX = (320, 180)
 _BLACK, _WHITE = 8, 250
 _BLACK_BGR, _WHITE_BGR = (255, 140, 40), (60, 60, 255)
 _LEVEL_BARS = 64
-_FINE_SIGMA_PX, _COARSE_SIGMA_PX = 1.0, 3.0
+_FINE_SIGMA_PX, _COARSE_SIGMA_PX = 0.8, 1.6
 
 
 def sharpness(image: Image) -> float:
@@ -25,11 +25,11 @@ def sharpness(image: Image) -> float:
 
 def striped(picture: Image) -> Image:
     """Zebra stripes over what is burnt out or black."""
-    grey, canvas = cv2.cvtColor(picture, cv2.COLOR_BGR2GRAY), picture.copy()
-    rows, columns = (np.arange(side).astype(np.uint8) for side in grey.shape)
+    levels, canvas = _levels(picture), picture.copy()
+    rows, columns = (np.arange(side).astype(np.uint8) for side in levels.shape)
     stripes = (rows[:, None] + columns) & 8 == 0
-    canvas[stripes & (grey >= _WHITE)] = _WHITE_BGR
-    canvas[stripes & (grey <= _BLACK)] = _BLACK_BGR
+    canvas[stripes & (levels >= _WHITE)] = _WHITE_BGR
+    canvas[stripes & (levels <= _BLACK)] = _BLACK_BGR
     return canvas
 
 
@@ -39,8 +39,8 @@ def readings(image: Image, picture: Image, x_share: float, y_share: float) -> di
     w, h = extent = np.minimum(_LOUPE_PX, size)
     x, y = np.clip(size * (x_share, y_share) - extent / 2, 0, size - extent).astype(int)
     loupe = image[y : y + h, x : x + w]
-    grey = cv2.cvtColor(picture, cv2.COLOR_BGR2GRAY)
-    shares = np.bincount(grey[::2, ::2].ravel(), minlength=256) / grey[::2, ::2].size
+    levels = _levels(picture[::2, ::2])
+    shares = np.bincount(levels.ravel(), minlength=256) / levels.size
     black, white = float(shares[: _BLACK + 1].sum()), float(shares[_WHITE:].sum())
     return {
         "loupe_box": [int(value) for value in (x, y, w, h)],
@@ -49,8 +49,14 @@ def readings(image: Image, picture: Image, x_share: float, y_share: float) -> di
         "levels": shares.reshape(_LEVEL_BARS, -1).sum(axis=1).round(4).tolist(),
         "black_share": black,
         "white_share": white,
-        "advice": _advice(float(grey.mean()) / 255, float(grey.std()) / 255, black, white),
+        "advice": _advice(float(levels.mean()) / 255, float(levels.std()) / 255, black, white),
     }
+
+
+def _levels(picture: Image) -> Image:
+    """The brightest channel. Water takes the red, so green or blue burns out long before grey."""
+    levels: Image = np.maximum(np.maximum(picture[..., 0], picture[..., 1]), picture[..., 2])
+    return levels
 
 
 def _advice(brightness: float, contrast: float, black: float, white: float) -> str | None:

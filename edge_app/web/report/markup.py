@@ -27,8 +27,9 @@ def note(*sentences: str | None) -> Element | None:
 
 
 def table(heads: Sequence[str], rows: Iterable[Sequence[Content]]) -> Element:
+    head = el("tr", [el("th", text) for text in heads]) if heads else None
     body = [el("tr", [el("td", cell) for cell in row]) for row in rows]
-    return el("div.scroll", el("table", el("tbody", el("tr", [el("th", h) for h in heads]), body)))
+    return el("div.scroll", el("table", el("tbody", head, body)))
 
 
 def figure(value: float | None, digits: int = 0) -> str:

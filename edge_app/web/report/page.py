@@ -58,7 +58,7 @@ def _chosen(selection: Selection) -> str | None:
         selection.since and f"from {selection.since:%Y-%m-%d %H:%M %Z}",
         selection.until and f"before {selection.until:%Y-%m-%d %H:%M %Z}",
     ]
-    return f"Only records {', '.join(filter(None, parts))}." if any(parts) else None
+    return f"Only records {', '.join(str(part) for part in parts if part)}." if any(parts) else None
 
 
 def _overview(pens: Sequence[Pen]) -> Element:

@@ -122,7 +122,8 @@ def gallery(pen: Pen, most: int) -> Element | None:
     places = np.linspace(0, len(ranked) - 1, min(most, len(ranked))).round().astype(int)
     tiles = [tile for place in places if (tile := _tile(ranked[place])) is not None]
     if not tiles:
-        return None
+        is_missed = pen.sizes and not pen.pictured
+        return note("No pictures are kept with these records." if is_missed else None)
     remark = f"{len(tiles)} of {pen.verdicts[None]:,} measured fish, from the shortest up."
     return card("Gallery", el("div.tiles", tiles), note(remark))
 

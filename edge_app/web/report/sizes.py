@@ -6,7 +6,7 @@ from xml.etree.ElementTree import Element
 import numpy as np
 
 from edge_app.arrays import Array
-from edge_app.stock.distribution import describe
+from edge_app.stock.distribution import Distribution, describe
 from edge_app.web.axes import histogram
 from edge_app.web.report.charts import growth_chart, histogram_chart
 from edge_app.web.report.growth import DAY_S, Growth
@@ -41,26 +41,28 @@ def size_sections(pen: Pen, charted_count: int) -> Iterator[Element]:
         ]
         if growths:
             yield el("div.columns", growths)
-    if others := scales[charted_count:]:
-        listed = others[:MAX_LISTED_SCALES]
+    if listed := scales[charted_count:][:MAX_LISTED_SCALES]:
+        rows = [(short(scale.label), _figures(describe(each["length"]))) for scale, each in listed]
+        left_out = len(scales) - charted_count - len(listed)
         yield card(
             "Smaller groups",
-            _statistics([(short(scale.label), sizes["length"]) for scale, sizes in listed]),
-            note(f"{len(others) - len(listed)} more are left out." if others != listed else None),
+            table(("", *rows[0][1]), [(label, *figures.values()) for label, figures in rows]),
+            note(f"{left_out:,} more are left out." if left_out else None),
         )
 
 
 def _distribution(name: str, unit: str, values: Array, epoch_s: Array) -> Element:
     is_known = ~np.isnan(values)
     values, day = values[is_known], epoch_s[is_known] // DAY_S
-    rows, dated = [("All", values)], day[~np.isnan(day)]
+    groups, dated = {"All": values}, day[~np.isnan(day)]
     if dated.size and np.ptp(dated) >= 2 * _RECENT_DAYS:  # the fish have grown meanwhile
-        rows.append((f"Last {_RECENT_DAYS} days", values[day > dated.max() - _RECENT_DAYS]))
-    bins = histogram(values)
+        groups[f"Last {_RECENT_DAYS} days"] = values[day > dated.max() - _RECENT_DAYS]
+    bins, columns = histogram(values), [_figures(describe(each)) for each in groups.values()]
+    rows = [(name, *(column[name] for column in columns)) for name in columns[0]]
     return card(
         f"{name}, {unit}",
         histogram_chart(bins, unit),
-        _statistics(rows),
+        table(("", *groups) if len(groups) > 1 else (), rows),
         note(
             f"{bins.outliers:,} fish lie far off the chart." if bins.outliers else None,
             _PIXELS if unit == "px" else None,
@@ -68,33 +70,29 @@ def _distribution(name: str, unit: str, values: Array, epoch_s: Array) -> Elemen
     )
 
 
-def _statistics(groups: list[tuple[str, Array]]) -> Element:
-    rows = [
-        (
-            name,
-            figure(sizes.count),
-            figure(sizes.mean, 1) + (f" ± {sizes.ci_half_width:,.1f}" if sizes.ci else ""),
-            figure(sizes.median),
-            f"{figure(sizes.p10)}\N{EN DASH}{figure(sizes.p90)}",
-            figure(sizes.cv_pct, 1),
-        )
-        for name, values in groups
-        if (sizes := describe(values))
-    ]
-    return table(("", "Fish", "Mean", "Median", "10\N{EN DASH}90%", "CV, %"), rows)
+def _figures(sizes: Distribution | None) -> dict[str, str]:
+    if not sizes:
+        return {}
+    interval = f" ± {sizes.ci_half_width:,.1f}" if sizes.ci else ""
+    return {
+        "Fish": figure(sizes.count),
+        "Mean": figure(sizes.mean, 1) + interval,
+        "Median": figure(sizes.median),
+        "10 to 90%": f"{figure(sizes.p10)} to {figure(sizes.p90)}",
+        "CV, %": figure(sizes.cv_pct, 1),
+    }
 
 
 def _growth(name: str, unit: str, growth: Growth) -> Element:
     trend = None if unit == "px" else growth.trend()
     period = "day" if growth.days_per_point == 1 else f"{growth.days_per_point} days"
+    rate = None
+    if trend:
+        interval = el("span.muted", f" ± {trend.ci_half_width:,.2f}")
+        rate = el("p.rate", el("b", f"{trend.per_day:+,.2f} {unit} a day"), interval)
     return card(
         f"{name} by day, {unit}",
-        trend
-        and el(
-            "p.rate",
-            el("b", f"{trend.per_day:+,.2f} {unit} a day"),
-            el("span.muted", f" ± {trend.ci_half_width:,.2f}"),
-        ),
+        rate,
         growth_chart(growth, trend, unit),
         note(
             f"The mean of each {period} (UTC), with its 95% interval.",

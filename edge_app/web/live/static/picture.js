@@ -71,14 +71,13 @@ function showAid(aid) {
   const percent = (100 * aid.sharpness) / (bestSharpness || 1);
   $("#loupe").src = `data:image/jpeg;base64,${aid.loupe_jpeg}`;
   $("#sharpness-bar").style.width = `${percent}%`;
-  $("#sharpness").textContent =
-    `Sharpness ${number(aid.sharpness, 1)}, which is ${number(percent)}% of the best at this spot`;
+  $("#sharpness").textContent = `Sharpness ${number(aid.sharpness, 1)}: ${number(percent)}% of the best here`;
   const tallest = Math.max(...aid.levels);
   const bar = (share) => el("i", { style: { height: `${100 * Math.sqrt(share / tallest)}%` } });
   $("#levels").replaceChildren(...aid.levels.map(bar));
   $("#clipping").textContent =
-    `${number(100 * aid.black_share, 1)}% black (blue stripes), ` +
-    `${number(100 * aid.white_share, 1)}% burnt out (red stripes)`;
+    `${number(100 * aid.black_share, 1)}% black (blue), ` +
+    `${number(100 * aid.white_share, 1)}% burnt out (red)`;
   $("#advice").textContent = aid.advice ?? "The exposure is good.";
   $("#advice").className = `small notice ${aid.advice ? "warn" : "good"}`;
 }
