@@ -290,7 +290,7 @@ class Pipeline:
     def _read(self, frame: Frame, sightings: list[Sighting], unaligned: list[Box]) -> list[Reading]:
         readings = read_frame(self._source, frame, sightings, unaligned, self.ruler)
         for sighting, reading in zip(sightings, readings, strict=True):
-            self._ledgers[sighting.track].note(reading, frame, sighting.view)
+            self._ledgers[sighting.track].note(reading, frame, sighting)
         return readings
 
     def _snapshot(self, frame: Frame) -> Snapshot:

@@ -35,10 +35,11 @@ class LivePair(LiveCamera):
 
     @property
     def has_frame(self) -> bool:
-        """`next_frame` would wait for neither camera."""
+        """`next_frame` would wait for neither camera, or waiting will not help."""
         if not (self._queue and self._right.captured):
             return False
-        return self._right._time_s + self._shift_s >= self._queue[0][1].time_s
+        has_caught_up = self._right._time_s + self._shift_s >= self._queue[0][1].time_s
+        return has_caught_up or self._right._time_s > _SILENT_S
 
     def step(self, wait_s: float = POLL_S) -> None:
         pipes = [pipe for pipe in (self.pipe, self._right.pipe) if pipe is not None]

@@ -5,12 +5,13 @@ import functools
 from collections.abc import Callable
 from pathlib import Path
 
+from edge_app.assembly import build_stages
 from edge_app.config import load_config
 from edge_app.daemon import checks
 from edge_app.errors import FishgaugeError
 from edge_app.report.outbox_file import is_claimed
 from edge_app.sensors.ports import Sensors
-from edge_app.stages import Stages, load_stages
+from edge_app.stages import Stages
 
 _INSTALLED_CONFIG = Path("/etc/fishgauge/config.toml")
 
@@ -31,7 +32,7 @@ def run(arguments: argparse.Namespace) -> int:
     is_running = is_claimed(rig.state_dir)
 
     def check_models() -> str:
-        loaded.append(load_stages(config.detector, config.landmarks, config.measure))
+        loaded.append(build_stages(config))
         return f"loaded, with {len(loaded[0].gauge.landmarker.scheme.points)} landmarks"
 
     def on_hardware(part: str, check: Callable[[], str]) -> bool:
@@ -44,6 +45,7 @@ def run(arguments: argparse.Namespace) -> int:
         _show("state", lambda: checks.check_state(rig)),
         _show("clock", lambda: checks.check_clock(rig)),
         on_hardware("camera", lambda: checks.check_camera(config)),
+        *(_show("scale", functools.partial(checks.check_scale, config, s)) for s in loaded),
         _show("broker", lambda: checks.check_broker(config)),
         *(
             on_hardware("sensors", functools.partial(checks.check_port, port))

@@ -5,9 +5,9 @@ import dataclasses
 from edge_app.capture.frame import Frame
 from edge_app.measure.broadside import Broadside
 from edge_app.measure.gates import MeasureSettings
-from edge_app.measure.gauge import Gauge, View
+from edge_app.measure.gauge import Gauge
 from edge_app.measure.portrait import Portrait
-from edge_app.measure.reading import Reading
+from edge_app.measure.reading import Reading, Sighting
 from edge_app.measure.records import FishRecord, Observation
 from edge_app.measure.tally import Tally
 from edge_app.species.ballot import Ballot
@@ -27,14 +27,16 @@ class Ledger:
     def species(self) -> str | None:
         return self.ballot.species if self.ballot else None
 
-    def note(self, reading: Reading, frame: Frame, view: View) -> None:
-        gauge, fit = reading.gauge, view.fit
+    def note(self, reading: Reading, frame: Frame, sighting: Sighting) -> None:
+        gauge, fit = reading.gauge, sighting.view.fit
         if reading.observation.rejected or not reading.posture:
             return
-        length_px = view.measures_px["length"]
+        length_px = sighting.view.measures_px["length"]
         if not gauge.is_stereo:
             self._broadside.add(frame.time_s, length_px, reading.posture.stoutness)
         merit = length_px / (1 + _ERROR_DEMERIT * fit.expected_error)  # near, broadside and clear
+        if not sighting.velocity_px_per_s:  # after a gap it may be a passer-by
+            merit /= 10
         if gauge not in self._portraits or merit > _BETTER * self._portraits[gauge][0]:
             self._portraits[gauge] = merit, Portrait.cut(frame, fit, gauge.landmarker.scheme)
 

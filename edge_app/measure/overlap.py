@@ -1,5 +1,6 @@
 """Which fish of a frame are overlapped by another. Nothing says which is in front, so both are."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -12,6 +13,8 @@ from edge_app.geometry import Box
 _MIN_SIZE_SHARE = 0.4
 """A much smaller fish is behind, or hides little."""
 _SAME_BODY_SHARE = 0.8
+_FIN_SHARE = 0.02
+"""Of its length, a fish reaches this far beyond its landmarks."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,4 +66,5 @@ def _in_outline(points: Points, landmarks: Points, ends: Sequence[int]) -> Array
     head, tail = landmarks[list(ends)]
     tail_fin = tail + 0.1 * (tail - head)
     hull = cv2.convexHull(np.vstack([landmarks, tail_fin]).astype(np.float32))
-    return np.array([cv2.pointPolygonTest(hull, point, False) > 0 for point in points.tolist()])
+    inward_px = np.array([cv2.pointPolygonTest(hull, point, True) for point in points.tolist()])
+    return inward_px > -_FIN_SHARE * math.dist(head, tail)

@@ -11,6 +11,10 @@ from edge_app.measure.records import Swimming
 _MIN_STEP_S, _MAX_STEP_S = 0.19, 1.0
 """Over a shorter step the landmarks' jitter would pass for movement."""
 _SUDDEN_BL_PER_S2 = 5.0
+_PIVOT_SHARE = 0.3
+"""This far behind the snout, a fish wags least as it beats its tail."""
+_HEADING_MEMORY_S = 0.5
+"""About a tail beat, which is no turn."""
 
 
 class Fix(NamedTuple):
@@ -25,6 +29,7 @@ class SwimLog:
     def __init__(self) -> None:
         self._last: Fix | None = None
         self._velocity: Array | None = None
+        self._heading: Array | None = None
         self._time_s = self._lengths = self._turn_deg = self._max_speed = self._step_s = 0.0
         self._sudden_changes, self._is_changing = 0, False
 
@@ -37,7 +42,7 @@ class SwimLog:
         if last and step_s <= _MAX_STEP_S:
             self._step(last, fix, step_s)
         else:
-            self._velocity = None
+            self._velocity = self._heading = None
 
     def summary(self) -> Swimming | None:
         if not self._time_s:
@@ -48,9 +53,15 @@ class SwimLog:
     def _step(self, before: Fix, after: Fix, step_s: float) -> None:
         axes = before.head - before.tail, after.head - after.tail
         first, second = (math.hypot(*axis) for axis in axes)
-        moved = (after.head + after.tail - before.head - before.tail) / (first + second)
+        moved = (
+            2 * (after.head - before.head - _PIVOT_SHARE * (axes[1] - axes[0])) / (first + second)
+        )
         velocity, lengths = moved / step_s, math.hypot(*moved)
-        cosine = float(np.dot(*axes)) / (first * second)
+        was = axes[0] / first if self._heading is None else self._heading
+        self._heading = now = was + (axes[1] / second - was) * -math.expm1(
+            -step_s / _HEADING_MEMORY_S
+        )
+        cosine = float(np.dot(was, now)) / (math.hypot(*was) * math.hypot(*now) or 1)
         self._time_s += step_s
         self._lengths += lengths
         self._turn_deg += math.degrees(math.acos(min(max(cosine, -1.0), 1.0)))

@@ -9,7 +9,6 @@ from edge_app.capture.frame import Frame
 from edge_app.errors import FishgaugeError
 from edge_app.geometry import Box
 from edge_app.measure.gates import MeasureSettings, Rejection, is_cut
-from edge_app.scale.agreement import row_tolerance_px
 from edge_app.scale.calibration import StereoPair
 from edge_app.scale.drift import DriftWatch
 from edge_app.scale.matching import match_fish
@@ -18,6 +17,7 @@ from edge_app.scale.triangulation import (
     SpanLimits,
     SpanRejection,
     measure_span,
+    row_tolerance_px,
     triangulate_rectified,
 )
 from edge_app.scale.windows import Windows

@@ -11,8 +11,6 @@ from hypothesis import strategies as st
 from edge_app.align.patch import box_to_patch, cut_grey
 from edge_app.detect.tensors import REACH_UNIT_PX, STRIDE_PX, Detection, crop_input, decode
 from edge_app.geometry import Box, fit_similarity, similarity_matrix, transform_points
-from edge_app.measure.records import Observation
-from edge_app.measure.tally import Tally
 from edge_app.orient.cues import Cues
 from edge_app.orient.methods import PAPER_METHODS, orient
 from edge_app.orient.pose import QUADRANTS, Pose
@@ -182,37 +180,3 @@ def test_a_fish_needs_several_sightings_and_the_verifier(detector_scores, probab
             evidence.add_second_look(probability, step / 5)
         evidence.add_detection(score)
     assert evidence.is_fish == is_fish
-
-
-def record(views):
-    tally = Tally()
-    for frame, view in enumerate(views):
-        rejected, measures_px = (view, {}) if isinstance(view, str) else (None, {"length": view})
-        tally.add(
-            Observation(
-                "clip",
-                frame,
-                frame / 10,
-                1,
-                Box(0, 0, 9, 9),
-                1,
-                False,
-                "left",
-                None,
-                0,
-                measures_px,
-                rejected,
-            )
-        )
-    return tally.record("id", 1, min_frames=3)
-
-
-def test_a_record_is_the_median_of_the_good_frames():
-    fish = record([100, "bad_fit", 104, 300, "cut_by_frame", 101, 102])
-    assert (fish.measures_px, fish.frames_measured, fish.rejected) == ({"length": 102}, 5, None)
-    assert record(["cut_by_frame"] * 3 + ["bad_fit", 100]).rejected == "cut_by_frame"
-    assert record([100, 101]).to_json()["length_px"] is None
-
-
-def test_a_long_stay_is_measured_over_all_of_it():
-    assert record(range(20_000)).measures_px["length"] == pytest.approx(10_000, rel=0.01)

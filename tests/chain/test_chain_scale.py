@@ -1,0 +1,285 @@
+"""Millimetres, against the truth of the simulated stereo pen."""
+
+import dataclasses
+import json
+import math
+import uuid
+
+import cv2
+import numpy as np
+import pytest
+
+from edge_app.capture.frame import Frame
+from edge_app.capture.stereo import StereoFootage
+from edge_app.cli.main import main
+from edge_app.errors import FishgaugeError
+from edge_app.measure.gates import MeasureSettings
+from edge_app.pipeline import Pipeline, TrackSettings
+from edge_app.report.outbox_file import stored_fish
+from edge_app.scale.calibration import StereoPair
+from edge_app.scale.calibration_file import load_calibration, save_calibration
+from edge_app.scale.drift import scene_errors_px, scene_fits
+from edge_app.scale.ruler import Subject
+from edge_app.scale.sources import Scale
+from edge_app.scale.stereo import StereoRuler
+from edge_app.simulate.pen import write_video
+from edge_app.simulate.solid_fish import SolidFish
+from edge_app.simulate.stereo_pen import StereoPen, simulated_pair
+
+PAIR = simulated_pair((640, 360))
+STEREO = '[scale]\ncalibration = "pair.json"\n'
+RIG = '[rig]\nsite = "a"\nid = "b"\nstate_dir = "state"\n[camera]\nsource = "left.mp4"\n'
+RIG_STEREO = f'{RIG}right_source = "right.mp4"\n{STEREO}'
+
+
+def swimming(length_mm, place_mm, yaw_deg, **more):
+    yaw_rad = math.radians(yaw_deg)
+    velocity = (400 * math.cos(yaw_rad), 0, 400 * math.sin(yaw_rad))
+    return SolidFish(length_mm, 0.6, place_mm, velocity, yaw_rad, **more)
+
+
+def knocked(pitch_deg, pair=PAIR):
+    turn = cv2.Rodrigues(np.radians([pitch_deg, 0.0, 0.0]))[0]
+    return StereoPair.of(pair.left, pair.right, turn @ pair.rotation, turn @ pair.translation_mm)
+
+
+@pytest.fixture(scope="module")
+def pen():
+    fish = [swimming(420, (70, -190, 1250), 180), swimming(560, (50, 230, 1700), 38)]
+    return StereoPen(fish, 1.2, PAIR)
+
+
+@pytest.fixture(scope="module")
+def films(pen, tmp_path_factory):
+    folder, frames = tmp_path_factory.mktemp("stereo"), list(pen.frames())
+    write_video(folder / "left.mp4", (frame.image for frame in frames), pen.fps)
+    write_video(folder / "right.mp4", (frame.right for frame in frames), pen.fps)
+    write_video(folder / "late.mp4", (frame.right for frame in frames[3:]), pen.fps)
+    write_video(folder / "both.mp4", (np.hstack([f.image, f.right]) for f in frames), pen.fps)
+    for name, calibration in {
+        "pair": PAIR,
+        "one": PAIR.left,
+        "knocked": knocked(2),
+        "large": simulated_pair((960, 540)),
+    }.items():
+        save_calibration(calibration, folder / f"{name}.json")
+    return folder
+
+
+@pytest.fixture
+def configured(films, tmp_path, monkeypatch):
+    def write(text):
+        (tmp_path / "rig.toml").write_text(text)
+        return "rig.toml"
+
+    for file in films.iterdir():
+        (tmp_path / file.name).symlink_to(file)
+    monkeypatch.chdir(tmp_path)
+    return write
+
+
+@pytest.fixture
+def size(stages):
+    """Sizes the first fish from its true landmarks, in one frame."""
+
+    def sized(*fish, ruler=None, pair=PAIR, lag_s=0.0, velocity=None, track=1, spoil=None):
+        frame = next(StereoPen(fish, 1, pair, right_lag_s=lag_s).frames())
+        frame = spoil(frame) if spoil else frame
+        landmarks = pair.left.project(fish[0].landmarks_mm(0))
+        subject = Subject(track, landmarks, stages.gauge.landmarker.scheme, velocity)
+        sizing = (ruler or StereoRuler(pair, MeasureSettings())).size(frame, subject)
+        return sizing.rejected or sizing.measures_mm(subject.scheme)["length"]
+
+    return sized
+
+
+def test_a_stocked_pen_meets_the_targets(stages):
+    pen = StereoPen.stocked(4, seed=2)
+    scale = Scale(lambda: StereoRuler(pen.pair, MeasureSettings()), is_stereo=True)
+    gauge = dataclasses.replace(stages.gauge, is_stereo=True)
+    stereo = dataclasses.replace(stages, gauge=gauge, scale=scale)
+    pipeline = Pipeline(stereo, TrackSettings(), pen.name, uuid.uuid4())
+    frames = dataclasses.replace(pen, fps=5).frames()
+    fish = [fish for each in [*map(pipeline.feed, frames), pipeline.finish()] for fish in each.fish]
+    pairs = [(f, pen.fish_at(f.portrait.landmarks, f.portrait.time_s)) for f in fish if f.portrait]
+    errors = np.array([found.length_mm / true.length_mm - 1 for found, true in pairs])
+    assert len({true for _, true in pairs}) >= 3
+    assert abs(errors.mean()) < 0.01
+    assert np.abs(errors).mean() < 0.025
+    assert all(abs(f.length_mm - true.length_mm) < f.length_ci95_mm < 40 for f, true in pairs)
+    assert pipeline.alarms() == {}
+
+
+@pytest.mark.parametrize(
+    ("inputs", "more"),
+    [
+        (["left.mp4", "--right", "right.mp4"], ""),
+        (["left.mp4", "--right", "late.mp4"], "right_offset_s = 0.3"),
+        (["both.mp4"], "side_by_side = true"),
+    ],
+)
+def test_analyze_measures_stereo_footage(analyze, configured, inputs, more):
+    result = analyze(*inputs, "--config", configured(STEREO + more))
+    near, far = sorted(result.fish, key=lambda fish: fish["range_m"])
+    assert (result.status, result.errors) == (0, [])
+    assert (near["length_mm"], far["length_mm"]) == pytest.approx((420, 560), rel=0.025)
+    assert (near["range_m"], far["range_m"]) == pytest.approx((1.27, 1.72), rel=0.04)
+    assert near["off_broadside_deg"] < 12 < 30 < far["off_broadside_deg"]
+    assert far["speed_bl_per_s"] == pytest.approx(400 / 560, rel=0.08)
+    assert (far["scale_source"], far["frame_width_px"]) == ("stereo", 640)
+
+
+@pytest.mark.parametrize(
+    ("scale", "source"),
+    [
+        ('calibration = "one.json"\nrange_m = 1.25', "range"),
+        ("reference_mm = 1250\nreference_px = 531\nreference_frame_px = [640, 360]", "reference"),
+    ],
+)
+def test_one_camera_measures_at_a_stated_scale(analyze, configured, scale, source):
+    result = analyze("left.mp4", "--config", configured(f"[scale]\n{scale}"))
+    (near,) = (fish for fish in result.fish if fish["facing"] == "left")
+    assert (near["length_mm"], near["scale_source"]) == (pytest.approx(420, rel=0.02), source)
+    assert near["length_ci95_mm"] == pytest.approx(42, rel=0.15)
+
+
+@pytest.mark.parametrize(
+    ("inputs", "scale", "cause"),
+    [
+        ("left.mp4 --right right.mp4", 'calibration = "large.json"', "for 960x540 pictures"),
+        ("left.mp4", 'calibration = "pair.json"', "there is one view"),
+        ("both.mp4", 'calibration = "pair.json"', "side_by_side"),
+        ("left.mp4 --right right.mp4", "", "needs the pair's `calibration`"),
+        ("left.mp4 --right left.mp4", 'calibration = "pair.json"', "both cameras"),
+        ("left.mp4 both.mp4 --right right.mp4", 'calibration = "pair.json"', "2 recordings"),
+        ("left.mp4", 'calibration = "one.json"', "only at a stated range"),
+        ("both.mp4", 'calibration = "one.json"\nrange_m = 1', "not 1280x360"),
+        ("left.mp4", "range_m = 1", "need a `calibration`"),
+        ("left.mp4", "reference_mm = 500", "go together"),
+        ("left.mp4", "reference_mm = 5\nreference_px = 5\nreference_frame_px = [99, 99]", "99x99"),
+    ],
+)
+def test_a_scale_that_cannot_be_right_is_refused(analyze, configured, inputs, scale, cause):
+    result = analyze(*inputs.split(), "--config", configured(f"[scale]\n{scale}"))
+    (error,) = result.errors
+    assert (result.status, result.fish or []) == (1, [])
+    assert cause in error
+
+
+def test_the_daemon_measures_stereo_and_check_passes_it(configured, tmp_path, capfd):
+    assert main(["check", "--config", configured(RIG_STEREO)]) == 0
+    assert "the calibration fits" in capfd.readouterr().out
+    assert main(["run", "--config", "rig.toml"]) == 0
+    lengths = sorted(json.loads(fish)["length_mm"] for fish in stored_fish(tmp_path / "state"))
+    assert lengths == pytest.approx([420, 560], rel=0.025)
+
+
+@pytest.mark.parametrize(
+    "rig",
+    [
+        RIG_STEREO.replace("pair.json", "knocked.json"),
+        RIG.replace("left.mp4", "right.mp4") + f'right_source = "left.mp4"\n{STEREO}',
+    ],
+    ids=["knocked", "swapped"],
+)
+def test_a_calibration_that_no_longer_fits_stops_millimetres(
+    configured, tmp_path, capfd, caplog, rig
+):
+    assert main(["check", "--config", configured(rig)]) == 1
+    assert "FAIL  scale        the calibration no longer fits" in capfd.readouterr().out
+    assert main(["run", "--config", "rig.toml"]) == 0
+    fish = [json.loads(line) for line in stored_fish(tmp_path / "state")]
+    assert [(each["rejected"], each["length_mm"]) for each in fish] == [
+        ("bad_calibration", None)
+    ] * 2
+    assert "calibration: the calibration no longer fits" in caplog.text
+
+
+def test_fish_alone_show_a_drift_and_clear_it(stages):
+    fish, ruler = swimming(500, (0, 0, 1500), 10), StereoRuler(PAIR, MeasureSettings())
+    landmarks = PAIR.left.project(fish.landmarks_mm(0))
+    drifted, sound = (next(StereoPen([fish], 1, pair).frames()) for pair in (knocked(0.4), PAIR))
+
+    def passing(frame, tracks):
+        subjects = (Subject(track, landmarks, stages.gauge.landmarker.scheme) for track in tracks)
+        return [(ruler.size(frame, each).rejected, *ruler.alarms()) for each in subjects]
+
+    verdicts = passing(drifted, range(5))
+    assert (verdicts[0], verdicts[-1]) == (("bad_calibration",), ("bad_calibration", "calibration"))
+    assert ruler.epipolar_error_px == pytest.approx(3.8, abs=0.3)
+    verdicts = passing(sound, range(5, 15))
+    assert (verdicts[0], verdicts[-1]) == (("bad_calibration", "calibration"), (None,))
+
+
+def test_a_change_of_resolution_under_way_is_an_alarm(pen):
+    ruler, frame = StereoRuler(PAIR, MeasureSettings()), next(pen.frames())
+    ruler.admit(frame)
+    ruler.admit(Frame(1, 0.1, frame.image[::2, ::2], frame.right))
+    assert "not 320x180" in ruler.alarms()["calibration"]
+    ruler.admit(Frame(2, 0.2, frame.image, is_unpaired=True))
+    assert ruler.alarms() == {}
+    ruler.admit(Frame(3, 6.0, frame.image, is_unpaired=True))
+    assert list(ruler.alarms()) == ["unpaired"]
+
+
+@pytest.mark.parametrize("yaw_deg", [-50, 0, 135])
+def test_disparity_is_found_to_a_fraction_of_a_pixel_at_any_yaw(size, yaw_deg):
+    fish = dataclasses.replace(swimming(500, (0, 50, 1500), yaw_deg), passing_s=0)
+    assert size(fish) == pytest.approx(500, rel=0.025)
+
+
+def test_the_right_one_of_a_row_of_like_fish_is_matched(size):
+    row = [SolidFish(400, 0, (x, 0, 1800), (0, 0, 0)) for x in (500, -50, -600)]
+    assert size(*row) in (pytest.approx(400, rel=0.025), "unmatched")
+    assert size(row[0], dataclasses.replace(row[1], length_mm=470)) == pytest.approx(400, rel=0.025)
+
+
+def test_a_lag_between_the_cameras_is_made_up_for(size):
+    fish = SolidFish(500, 0, (0, 0, 1500), (700, 0, 0))
+    velocity = (700 * PAIR.left.focal_px[0] / 1500, 0)
+    assert size(fish, lag_s=0.03, velocity=velocity) == pytest.approx(500, rel=0.015)
+    assert size(fish, lag_s=0.03) == "unmatched"
+
+
+def test_stereo_rejects_what_it_cannot_measure(size):
+    fish = SolidFish(500, 0, (0, 0, 1500), (0, 0, 0))
+    empty = next(StereoPen([], 1, PAIR).images("right"))
+    assert size(fish, spoil=lambda frame: dataclasses.replace(frame, right=empty)) == "unmatched"
+    assert size(dataclasses.replace(fish, yaw_rad=math.radians(66))) in ("oblique", "unmatched")
+    assert size(dataclasses.replace(fish, curl_rad=1.0)) == "bent"
+    assert size(dataclasses.replace(fish, curl_rad=-1.0)) == "bent"
+    assert size(fish, pair=simulated_pair((640, 360), baseline_mm=8)) == "too_far"
+
+
+def test_recordings_are_paired_by_time_and_the_left_outlasts_a_damaged_right():
+    @dataclasses.dataclass
+    class Film:
+        fps: float
+        count: int
+
+        def frames(self):
+            yield from (Frame(n, n / self.fps, np.array([n])) for n in range(self.count))
+            if self.fps == 25:
+                raise FishgaugeError("truncated")
+
+    frames = []
+    with pytest.raises(FishgaugeError, match="truncated"):
+        frames.extend(StereoFootage(Film(10, 8), Film(25, 12), right_offset_s=0.105).frames())
+    partners = [None if frame.is_unpaired else frame.right.item() for frame in frames]
+    assert partners == [None, 0, 2, 5, 7, 10, 11, None]
+    assert frames[3].right_lag_s == pytest.approx(0.005)
+
+
+def test_real_stereo_pictures_fit_their_calibration_and_not_a_knocked_one(data, tmp_path):
+    lefts, rights = (
+        sorted(data.glob(f"stereo/checkerboard/{side}*")) for side in ("left", "right")
+    )
+    board = ["--board", "9x6", "--square-mm", "25", "--out", tmp_path / "pair.json"]
+    assert main(["calibrate", *map(str, [*lefts, "--right", *rights, *board])]) == 0
+    pair = load_calibration(tmp_path / "pair.json")
+    views = [[cv2.imread(str(path)) for path in both] for both in zip(lefts, rights, strict=True)]
+    for calibration, fits in ((pair, True), (knocked(1, pair), False)):
+        errors = [scene_errors_px(calibration, *both) for both in views]
+        verdicts = [scene_fits(calibration, each) for each in errors if each is not None]
+        assert len(verdicts) >= 5
+        assert set(verdicts) == {fits}
