@@ -10,7 +10,6 @@ from typing import Any, BinaryIO
 from edge_app.report import jsonl
 from edge_app.stock import audit
 
-REPORT_FILE = "report.html"
 _APPENDED = (jsonl.OBSERVATIONS_FILE, jsonl.FISH_FILE, jsonl.WINDOWS_FILE)
 
 
@@ -29,8 +28,7 @@ class ResultFolder:
             return
         # In this order, a kill at any point leaves a folder that is seen to be unfinished.
         self._open(jsonl.SOURCES_FILE)
-        for name in (jsonl.TOTAL_FILE, REPORT_FILE):
-            (self.path / name).unlink(missing_ok=True)
+        (self.path / jsonl.TOTAL_FILE).unlink(missing_ok=True)
         for name in _APPENDED:
             self._open(name)
         for picture in audit.list_pictures(self.path / audit.FOLDER):

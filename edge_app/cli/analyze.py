@@ -27,8 +27,9 @@ from edge_app.stages import Stages
 from edge_app.stock.census import Census
 from edge_app.stock.records import FolderRecords
 from edge_app.stock.text import census_lines
+from edge_app.web.report import write_report
 
-_STORE = ".fishgauge-jobs"
+_STORE, _REPORT_FILE = ".fishgauge-jobs", "report.html"
 _Line = dict[str, Any]
 
 
@@ -109,11 +110,20 @@ def run(arguments: argparse.Namespace) -> int:
         print("\n".join(census_lines(census, frames)))
         if failures:
             print(f"  inputs that could not be read whole: {failures}")
-        print(
-            f"Wrote {out / FISH_FILE}, {out / OBSERVATIONS_FILE} and {out / TOTAL_FILE}"
-            + (f", and {annotated_dir}" if arguments.annotate else "")
-        )
+        names = [FISH_FILE, OBSERVATIONS_FILE, TOTAL_FILE, *_write_report(out)]
+        written = [out / name for name in names] + [annotated_dir] * arguments.annotate
+        print(f"Wrote {', '.join(map(str, written[:-1]))} and {written[-1]}")
     return 1 if failures else 0
+
+
+def _write_report(out: Path) -> list[str]:
+    """A user's own file of that name stays, and costs the run nothing but its report."""
+    try:
+        write_report(out, out / _REPORT_FILE)
+    except FishgaugeError as error:
+        print_error(error)
+        return []
+    return [_REPORT_FILE]
 
 
 def _config(arguments: argparse.Namespace) -> Config:

@@ -11,7 +11,7 @@ import numpy as np
 
 from edge_app.cli.messages import print_error
 from edge_app.errors import FishgaugeError
-from edge_app.measure.records import LengthType
+from edge_app.measure.gates import LengthType
 from edge_app.stock.weight import GRAMS_PER, MM_PER, Coefficients
 from edge_app.stock.weight_fit import fit_weight
 from edge_app.stock.weight_table import WeightTable, read_weight_table

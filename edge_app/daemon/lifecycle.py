@@ -33,16 +33,6 @@ _FINISH_S = 15.0
 _log = logging.getLogger(__name__)
 
 
-def run_daemon(config: Config) -> int:
-    """Run until SIGTERM or SIGINT, or until a file's records are delivered. Main thread only.
-
-    Gives 0, or raises FishgaugeError after keeping whatever records there are.
-    """
-    with stop_signals() as is_stopping:
-        Daemon(config).run(is_stopping)
-    return 0
-
-
 @contextlib.contextmanager
 def stop_signals() -> Iterator[Callable[[], bool]]:
     """Gives a test of whether SIGTERM or SIGINT has come."""
@@ -98,6 +88,7 @@ class Daemon:
         _log.info("%s is watching %s", rig.name, camera.source.name)
 
     def run(self, is_stopping: Callable[[], bool]) -> None:
+        """Until told to stop, or a file's records are delivered. A failure keeps the records."""
         start, camera, uplink = self._supervisor.start, self._analysis.camera, self._uplink
         senders = [start("recorder", self._recorder.step)]
         pictures = start("audit", self._pictures.step, self._pictures.finish)

@@ -29,7 +29,7 @@ _ROW = "SELECT position, kind, state, checksum, CAST(payload AS BLOB) FROM recor
 
 
 class OutboxSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    max_mb: Annotated[float, msgspec.Meta(ge=0.1, le=1_000_000)] = 2000.0
+    max_mb: Annotated[float, msgspec.Meta(ge=0.1, le=1_000_000)] = 4000.0
     commit_interval_s: Annotated[float, msgspec.Meta(ge=0, le=60)] = 2.0
 
 
@@ -211,6 +211,7 @@ class Outbox:
                 fields = {**fields, "latest_seq": seq}
             payload = encode(fields, self.stream, seq)
             rows.append((self._base + seq, kind, kind, checksum(payload), payload.decode()))
+        kinds, new_bytes = [kind for kind, _ in records], sum(len(row[-1]) for row in rows)
         try:
             with database:
                 database.executemany(
@@ -218,7 +219,7 @@ class Outbox:
                     self._done.items(),
                 )
                 # Room is made only ahead of new rows, so the newest number always stays on disk.
-                evicted = self._make_room(database, [kind for kind, _ in records]) if rows else {}
+                evicted = self._make_room(database, kinds, new_bytes) if rows else {}
                 database.executemany("INSERT INTO records VALUES (?, ?, ?, ?, ?)", rows)
                 if window and window != self.window:
                     outbox_file.save_window(database, window)
@@ -234,10 +235,10 @@ class Outbox:
             self._done[kind] = positions[-1]
             self.backlog[kind] -= len(positions)
             self.dropped += {kind: len(positions)}
-        self.used_bytes += sum(len(row[-1]) for row in rows)
+        self.used_bytes += new_bytes
 
     def _make_room(
-        self, database: sqlite3.Connection, coming: Sequence[Kind]
+        self, database: sqlite3.Connection, coming: Sequence[Kind], new_bytes: int
     ) -> dict[Kind, list[int]]:
         """Delete the least precious records, and give the positions of those that were unsent."""
         is_disk_short = shutil.disk_usage(self.path.parent).free < DISK_RESERVE_BYTES
@@ -245,7 +246,7 @@ class Outbox:
         # Bounded, so that a limit lowered by gigabytes is reached over many commits.
         for _ in range(64 + len(coming) // 16):
             self.used_bytes, free_pages = _usage(database)
-            is_full = self.used_bytes > self._max_bytes
+            is_full = self.used_bytes + new_bytes > self._max_bytes
             if not (is_full or (is_disk_short and free_pages < _SPARE_PAGES)):
                 break
             if _delete_oldest(database, DONE):

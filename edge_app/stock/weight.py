@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 import msgspec
 
 from edge_app.errors import FishgaugeError
-from edge_app.measure.records import LengthType
+from edge_app.measure.gates import LengthType
 
 LengthUnit = Literal["mm", "cm", "m", "in"]
 WeightUnit = Literal["g", "kg", "lb"]

@@ -50,7 +50,9 @@ def fit_weight(lengths: Array, weights: Array) -> WeightFit:
             " and their units, or weigh fish of a wider range of lengths"
         )
     distances = np.abs(errors - np.median(errors))
-    is_outlier = distances > _OUTLIER_SDS * max(_SD_PER_MAD * float(np.median(distances)), _LEAST_SD)
+    is_outlier = distances > _OUTLIER_SDS * max(
+        _SD_PER_MAD * float(np.median(distances)), _LEAST_SD
+    )
     return WeightFit(
         a=float(np.exp(log_a)),
         b=b,

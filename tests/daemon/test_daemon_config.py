@@ -138,7 +138,7 @@ def test_the_examples_load_with_every_comment_taken_in(tmp_path):
 def test_every_key_is_documented():
     def keys(kind):
         for field in getattr(kind, "fields", ()):
-            yield field.name
+            yield field.encode_name
             yield from keys(field.type)
         for inner in getattr(kind, "types", ()):
             yield from keys(inner)

@@ -33,7 +33,7 @@ def test_a_broken_worker_takes_the_daemon_down_in_plain_sight(
     monkeypatch.setattr(Pipeline, "feed", feed)
     monkeypatch.setattr(lifecycle, "_FINISH_S", 2)
     with pytest.raises(FishgaugeError, match=f"the analysis worker.* {fault}"):
-        lifecycle.run_daemon(load_config(write_config(tmp_path, clip, broker.port)))
+        lifecycle.Daemon(load_config(write_config(tmp_path, clip, broker.port))).run(lambda: False)
     released.set()
     listener.wait_for_status("offline")
     assert "failed" in listener.records("health")[-1]["alarms"]
