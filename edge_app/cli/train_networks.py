@@ -68,7 +68,12 @@ def configure_cutouts(parser: argparse.ArgumentParser) -> None:
 
 def _configure_network(parser: argparse.ArgumentParser, default_steps: int) -> None:
     add = parser.add_argument
-    add("boxes", type=Path, metavar="BOXES", help="COCO labels with every fish boxed")
+    add(
+        "boxes",
+        type=Path,
+        metavar="BOXES",
+        help="COCO, YOLO or VOC labels, or a NorFisk or dataset folder, with every fish boxed",
+    )
     add(
         "--out",
         required=True,

@@ -14,13 +14,13 @@ from edge_app.detect.detector import DETECTOR_OUTPUTS
 from edge_app.detect.tensors import REACH_UNIT_PX, STRIDE_PX, standardise
 from edge_app.geometry import Box
 from edge_app.studio.nets.export import export_int8
-from edge_app.studio.nets.fit import Schedule, fit, new_network, to_batch
+from edge_app.studio.nets.fit import Schedule, fit, load_weights, new_network, to_batch
 from edge_app.studio.nets.networks import DetectorNet
 from edge_app.studio.synth.scenes import SceneMaker
 
-INPUT_SIZE_PX = (416, 256)
+INPUT_SIZE_PX = (576, 320)
 # Width, height and count. Small views give more scenes per second; full ones hold the big fish.
-_BATCHES = ((256, 160, 12), (256, 160, 12), (192, 128, 20), (416, 224, 6))
+_BATCHES = ((256, 160, 12), (256, 160, 12), (320, 192, 8), (320, 192, 8), (512, 256, 4))
 _CALIBRATION_SCENES = 100
 _CORE_RADIUS = 0.22
 """Cells this near a box's centre, as a share of its sides, learn that box."""
@@ -33,15 +33,38 @@ def train_detector(scenes: SceneMaker, schedule: Schedule, model_path: Path) -> 
         width, height, count = _BATCHES[rng.integers(len(_BATCHES))]
         batch = [scenes.make(rng, width, height) for _ in range(count)]
         targets = np.stack([cell_targets(scene.fish, width, height) for scene in batch])
-        logits, log_reach = network(to_batch([standardise(scene.image) for scene in batch]))
+        inputs = to_batch([standardise(scene.image) for scene in batch])
+        logits, log_reach = network(_as_part_of_a_frame(inputs, rng))
         return _loss(logits[:, 0], log_reach.permute(0, 2, 3, 1), torch.from_numpy(targets))
 
-    fit(network, batch_loss, schedule, model_path.with_suffix(".safetensors"))
+    fit(network, batch_loss, schedule, model_path.with_suffix(".safetensors"), with_muon=True)
     rng = np.random.default_rng(schedule.seed)
     calibration = [
         standardise(scenes.make(rng, *INPUT_SIZE_PX).image) for _ in range(_CALIBRATION_SCENES)
     ]
     model_path.write_bytes(export_int8(network, calibration, DETECTOR_OUTPUTS))
+
+
+class FloatNetwork:
+    """The detector before rounding, to show what int8 costs."""
+
+    name = "torch"
+
+    def __init__(self, weights_path: Path, input_size_px: tuple[int, int]) -> None:
+        self.input_size_px, self._network = input_size_px, DetectorNet()
+        load_weights(self._network, weights_path)
+
+    @torch.no_grad()
+    def run(self, tensor: Array) -> list[Array]:
+        return [output[0].permute(1, 2, 0).numpy() for output in self._network(to_batch([tensor]))]
+
+
+def _as_part_of_a_frame(inputs: Tensor, rng: Generator) -> Tensor:
+    """A frame is standardised as a whole, which leaves its parts fainter, and off centre."""
+    gains = np.exp(rng.uniform(-0.9, 0.15, (len(inputs), 1, 1, 1)))
+    offsets = rng.normal(0, 1, gains.shape) + rng.normal(0, 0.3, (len(inputs), 3, 1, 1))
+    offsets *= np.sqrt(np.maximum(1 - gains**2, 0))
+    return inputs.mul_(torch.from_numpy(gains).float()).add_(torch.from_numpy(offsets).float())
 
 
 def cell_targets(boxes: Sequence[Box], width: int, height: int) -> Array:

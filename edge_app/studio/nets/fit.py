@@ -1,11 +1,12 @@
 """The training loop that both networks use."""
 
+import contextlib
 import copy
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
@@ -18,6 +19,7 @@ from tqdm import tqdm
 from edge_app.arrays import Array
 from edge_app.detect.tensors import INPUT_SCALE
 from edge_app.errors import FishgaugeError
+from edge_app.studio.nets.muon import Muon
 from edge_app.studio.nets.networks import DetectorNet, VerifierNet
 from edge_app.studio.nets.restore import restore_from_int8
 
@@ -26,8 +28,10 @@ Net = TypeVar("Net", DetectorNet, VerifierNet)
 WEIGHTS_FORMAT = "1"
 _CHECKPOINT_STEPS = 200
 _WARM_UP_STEPS = 150
-_AVERAGE_STEPS = 400
+_MIN_AVERAGE_STEPS = 400
 _HEAD_RATE, _BACKBONE_RATE = 1e-3, 4e-4
+_MUON_RATE_GAIN = 1.5
+_WEIGHT_DECAY = 0.02
 
 
 @dataclass(frozen=True)
@@ -58,47 +62,72 @@ def fit(
     batch_loss: Callable[[Generator], Tensor],
     schedule: Schedule,
     weights_path: Path,
+    with_muon: bool = False,
 ) -> None:
     """Train in place, ending on the running average of the weights, which is saved on the way."""
-    named = [(name, value) for name, value in network.named_parameters() if value.requires_grad]
-    groups = [
-        {
-            "params": [
-                value for name, value in named if name.startswith("backbone") == is_backbone
-            ],
-            "lr": rate,
-        }
-        for is_backbone, rate in ((True, _BACKBONE_RATE), (False, _HEAD_RATE))
-    ]
-    optimiser = torch.optim.AdamW(groups, weight_decay=0.02, fused=True)
-    rates = torch.optim.lr_scheduler.LambdaLR(
-        optimiser,
-        lambda step: (
-            min(1, (step + 1) / _WARM_UP_STEPS)
-            * (0.51 + 0.49 * math.cos(math.pi * step / max(schedule.steps, 1)))
-        ),
-    )
-    average = copy.deepcopy(network)
+    optimisers = _optimisers(network, with_muon)
+
+    def rate_share(step: int) -> float:
+        fading = 0.51 + 0.49 * math.cos(math.pi * step / max(schedule.steps, 1))
+        return min(1, (step + 1) / _WARM_UP_STEPS) * fading
+
+    rates = [torch.optim.lr_scheduler.LambdaLR(optimiser, rate_share) for optimiser in optimisers]
+    average, smoothed = copy.deepcopy(network), 0.0
+    average_steps = max(_MIN_AVERAGE_STEPS, schedule.steps // 10)
     rng = np.random.default_rng(schedule.seed)
-    torch.set_flush_denormal(True)
-    smoothed = 0.0
-    with tqdm(range(1, schedule.steps + 1), unit="step", mininterval=5) as progress:
+    steps = range(1, schedule.steps + 1)
+    with _denormals_flushed(), tqdm(steps, unit="step", mininterval=5) as progress:
         for step in progress:
             loss = batch_loss(rng)
-            optimiser.zero_grad()
+            network.zero_grad()
             torch.autograd.backward(loss)
             nn.utils.clip_grad_norm_(network.parameters(), 2.0)
-            optimiser.step()
-            rates.step()
+            for optimiser, rate in zip(optimisers, rates, strict=True):
+                optimiser.step()
+                rate.step()
             with torch.no_grad():
                 for kept, now in zip(average.parameters(), network.parameters(), strict=True):
-                    kept.lerp_(now, max(1 / _AVERAGE_STEPS, 10 / (step + 9)))
+                    kept.lerp_(now, max(1 / average_steps, 10 / (step + 9)))
             smoothed += (loss.item() - smoothed) * max(0.01, 1 / step)
             progress.set_postfix(loss=f"{smoothed:.3f}", refresh=False)
             if step % _CHECKPOINT_STEPS == 0:
                 save_weights(average, weights_path)
     network.load_state_dict(average.state_dict())
     save_weights(network, weights_path)
+
+
+def _optimisers(network: nn.Module, with_muon: bool) -> list[torch.optim.Optimizer]:
+    """Muon takes the wide filters, and AdamW all the rest."""
+
+    def groups(for_muon: bool) -> list[dict[str, Any]]:
+        named = [
+            (name.startswith("backbone"), value)
+            for name, value in network.named_parameters()
+            if value.requires_grad
+            and for_muon == (with_muon and value.ndim == 4 and min(value.shape[:2]) >= 16)
+        ]
+        return [
+            {
+                "params": [value for in_backbone, value in named if in_backbone == is_backbone],
+                "lr": rate * (_MUON_RATE_GAIN if for_muon else 1),
+            }
+            for is_backbone, rate in ((True, _BACKBONE_RATE), (False, _HEAD_RATE))
+        ]
+
+    return [
+        torch.optim.AdamW(groups(False), weight_decay=_WEIGHT_DECAY, fused=True),
+        Muon(groups(True), _WEIGHT_DECAY),
+    ]
+
+
+@contextlib.contextmanager
+def _denormals_flushed() -> Iterator[None]:
+    """Tiny gradients otherwise slow a CPU several times over."""
+    torch.set_flush_denormal(True)
+    try:
+        yield
+    finally:
+        torch.set_flush_denormal(False)
 
 
 def save_weights(network: nn.Module, path: Path) -> None:

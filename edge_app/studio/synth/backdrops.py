@@ -9,32 +9,34 @@ from numpy.random import Generator
 from edge_app.arrays import Array, Image
 from edge_app.capture.stills import read_still
 from edge_app.geometry import Box, similarity_matrix, transform_points
-from edge_app.studio.labels.model import LabelSet
+from edge_app.studio.labels.model import LabelledImage, LabelSet
 from edge_app.studio.synth.fields import blend, log_uniform, pick, random_colour, smooth_noise
 
 _LONGEST_SIDE_PX = 720
+_MAX_HELD_BYTES = 3 << 29
 _FRAME_PX = 560
 """About how wide the detector sees a whole frame."""
 _MIN_VISIBLE_SHARE = 0.25
 
 
 class RealFrames:
-    """Frames with fish boxes, held in memory."""
+    """Frames with fish boxes. Those that do not fit the memory allowed are read at each use."""
 
     def __init__(self, labels: LabelSet) -> None:
-        self._frames: list[tuple[Image, list[Box]]] = []
+        self._images = labels.images
+        self._held: list[tuple[Image, list[Box]]] = []
+        looks, held_bytes = [], 0
         for image in labels.images:
-            pixels = read_still(image.path)
-            scale = min(1.0, _LONGEST_SIDE_PX / max(pixels.shape))
-            pixels = cv2.resize(pixels, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
-            boxes = [Box(*(value * scale for value in fish.extent)) for fish in image.fish]
-            self._frames.append((pixels, boxes))
+            pixels, boxes = _read(image)
+            looks.append(_look(pixels))
+            held_bytes += pixels.nbytes
+            if held_bytes <= _MAX_HELD_BYTES:
+                self._held.append((pixels, boxes))
         # A fixed camera gives hundreds of near copies; weigh frames down by how many look alike.
-        looks = [_look(pixels) for pixels, _ in self._frames]
         copies = Counter(looks)
         weights = np.array([copies[look] ** -0.5 for look in looks])
         self._cumulative = np.cumsum(weights / weights.sum())
-        self._empty = [index for index, (_, boxes) in enumerate(self._frames) if not boxes]
+        self._empty = [index for index, image in enumerate(labels.images) if not image.fish]
 
     def crop(self, rng: Generator, width: int, height: int) -> tuple[Image, list[Box]]:
         """A random view of a random frame, and the boxes that show in it."""
@@ -63,7 +65,10 @@ class RealFrames:
 
     def _pick(self, rng: Generator) -> tuple[Image, list[Box]]:
         index = int(np.searchsorted(self._cumulative, rng.random()))
-        return self._frames[min(index, len(self._frames) - 1)]
+        return self._frame(min(index, len(self._images) - 1))
+
+    def _frame(self, index: int) -> tuple[Image, list[Box]]:
+        return self._held[index] if index < len(self._held) else _read(self._images[index])
 
     def without_fish(self, rng: Generator, width: int, height: int) -> Image:
         for _ in range(3):
@@ -72,7 +77,7 @@ class RealFrames:
                 return pixels
         if not self._empty:
             return drawn_backdrop(rng, width, height)
-        pixels, _ = self._frames[pick(rng, self._empty)]
+        pixels, _ = self._frame(pick(rng, self._empty))
         return _view(pixels, [], rng, width, height)[0]
 
 
@@ -105,6 +110,13 @@ def drawn_backdrop(rng: Generator, width: int, height: int) -> Image:
     light += smooth_noise(rng, 24, 16, int(rng.integers(2, 12))) * rng.uniform(0, 0.1)
     coarse = np.clip(np.maximum(light, 0.2)[..., None] * colour, 0, 255).astype(np.uint8)
     return cv2.resize(coarse, (width, height), interpolation=cv2.INTER_CUBIC)
+
+
+def _read(image: LabelledImage) -> tuple[Image, list[Box]]:
+    pixels = read_still(image.path)
+    scale = min(1.0, _LONGEST_SIDE_PX / max(pixels.shape))
+    pixels = cv2.resize(pixels, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
+    return pixels, [Box(*(value * scale for value in fish.extent)) for fish in image.fish]
 
 
 def _folded(reach: Box, columns: int, rows: int) -> Array:

@@ -121,6 +121,29 @@ def draw_spots(canvas: Image, rng: Generator) -> None:
         cv2.ellipse(canvas, centre, axes, 0, 0, 360, colour, -1, cv2.LINE_AA, _SUBPIXEL_BITS)
 
 
+def draw_specks(canvas: Image, rng: Generator) -> None:
+    """Particles that drift too near the lens to be in focus: round, soft and a little bright."""
+    height, width = canvas.shape[:2]
+    glow = np.zeros((height, width), np.uint8)
+    for centre in _fixed(rng.uniform(0, 1, (rng.integers(2, 12), 2)) * (width, height)).tolist():
+        radius_px = log_uniform(rng, 1, 11)
+        level = int(log_uniform(rng, 8, 90) / radius_px**0.6)
+        axes = _fixed(radius_px * np.array([rng.uniform(1, 1.3), 1])).tolist()
+        cv2.ellipse(
+            glow,
+            centre,
+            axes,
+            rng.uniform(0, 180),
+            0,
+            360,
+            (level,),
+            -1,
+            cv2.LINE_AA,
+            _SUBPIXEL_BITS,
+        )
+    cv2.add(canvas, cv2.merge([cv2.GaussianBlur(glow, (0, 0), rng.uniform(0.7, 2))] * 3), canvas)
+
+
 def draw_lines(canvas: Image, rng: Generator) -> None:
     """A net, or a few ropes and pipes."""
     height, width = canvas.shape[:2]

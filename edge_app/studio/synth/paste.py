@@ -163,7 +163,7 @@ def _rewater(cutout: Cutout, behind: Image, rng: Generator) -> Image:
     lead = own - cv2.mean(colour, 1 - inside)[:3]
     water, roughness = (values.ravel() for values in cv2.meanStdDev(behind))
     # What lies behind a fish is further off, so the fish is seldom much hazier than that.
-    wanted_levels = max(log_uniform(rng, 5, 40), roughness.mean() * rng.uniform(0.5, 1.2))
+    wanted_levels = max(log_uniform(rng, 5, 40), roughness.mean() * rng.uniform(0.7, 1.5))
     contrast = min(wanted_levels / (np.hypot(spread.mean(), np.abs(lead).mean()) + 1), 1.6)
     saturation = rng.uniform(0.2, 1)
     mix = (np.eye(3) * saturation + (1 - saturation) / 3) * contrast

@@ -16,14 +16,14 @@ from edge_app.studio.synth.growth import draw_growth
 from edge_app.studio.synth.paste import Cutout, deform, paste, placement
 
 _REAL_SHARE, _PATCHWORK_SHARE = 0.5, 0.32
-_PIXELS_PER_PASTED_FISH = 10_000
+_PIXELS_PER_PASTED_FISH = 13_000
 _MAX_ENLARGEMENT = 1.9
 """Small crops blown up far would teach that fish are blurred."""
 _DETAILED_PX = 150
 _MIN_VISIBLE_SHARE, _MIN_VISIBLE_SHARE_IF_DETAILED = 0.5, 0.15
 _MAX_HIDDEN_SHARE = 0.4
 _CLEAR_DETAIL_LEVELS = 16.0
-_MIN_CHANGE_LEVELS = 4.0
+_MIN_CHANGE_LEVELS = 5.0
 """A fish that changes its box less than this cannot be seen, and would teach guessing."""
 
 
@@ -63,6 +63,8 @@ class SceneMaker:
             self._add_fish(image, fish, rng, is_large=rng.random() < (0.6 if is_bare else 0.12))
         if rng.random() < 0.12:
             things.append(clutter.draw_weed(image, rng))
+        if rng.random() < 0.25:
+            clutter.draw_specks(image, rng)
         if rng.random() < 0.06:
             clutter.draw_caption(image, rng)
         # A murky scene has little detail to spare.
@@ -79,8 +81,8 @@ class SceneMaker:
         candidates = [pick(rng, pick(rng, self.cutout_sets)) for _ in range(3 if is_large else 1)]
         cutout = max(candidates, key=lambda candidate: candidate.box.diagonal)
         is_detailed = cutout.box.diagonal > _DETAILED_PX
-        longest_px = min(1.2 * width if is_large else 130, _MAX_ENLARGEMENT * cutout.box.diagonal)
-        length_px = log_uniform(rng, 0.35 * longest_px if is_large else 22, max(longest_px, 23))
+        longest_px = min(1.2 * width if is_large else 160, _MAX_ENLARGEMENT * cutout.box.diagonal)
+        length_px = log_uniform(rng, 0.35 * longest_px if is_large else 32, max(longest_px, 33))
         cutout = deform(cutout.resized(length_px / cutout.box.diagonal), rng, 1.3)
         if rng.random() < 0.25:  # seen obliquely
             cutout = cutout.shortened(rng.uniform(0.45, 0.9))
