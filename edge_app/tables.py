@@ -18,6 +18,7 @@ MAX_TITLE_LINES = 200
 _SEPARATORS = "\t;,| "
 _MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "none", "-", "."})
 _UNITS = frozenset({"mm", "cm", "m", "in", "g", "kg", "lb", "oz", "px"})
+_SUMMARIES = frozenset({"total", "totals", "grand_total", "sum", "mean", "average", "median"})
 _PLAIN = re.compile(r"[+-]?(?:\d+(?:([.,])\d*)?|([.,])\d+)(?:e[+-]?\d+)?", re.IGNORECASE)
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([.,'\s])\d{3}(?:\1\d{3})*(?:(?!\1)([.,])\d+)?")
 
@@ -86,8 +87,11 @@ class Row:
         return self.text(name).casefold() in _MISSING
 
     def number(self, name: str) -> float:
-        """Always finite."""
-        return self._table.notation.number(self.text(name), self.line, name)
+        """Always finite. The cell may repeat the unit of its column's name."""
+        text, unit = self.text(name), name.rpartition("_")[2]
+        if unit in _UNITS:
+            text = re.sub(rf"(?<=\d)\s?{unit}$", "", text)
+        return self._table.notation.number(text, self.line, name)
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,13 +109,16 @@ class Table:
         return self.names.index(name)
 
     def __iter__(self) -> Iterator[Row]:
-        """Once only. Empty rows, comments and repeats of the header are left out."""
+        """Once only. Empty rows, comments, totals and repeats of the header are left out."""
+        starts_with_kind = re.search("type|kind|measure|method", self.names[0])  # "total" length
         for line, cells in _records(self._lines, self.notation):
             if len(cells) > len(self.names):
                 raise FishgaugeError(
                     f"{self.path}, line {line}: {len(cells)} cells under a header of "
                     f"{len(self.names)}; put quotes round a cell that holds the separator"
                 )
+            if column_name(cells[0]) in _SUMMARIES and not starts_with_kind:
+                continue
             if not all(column_name(c) == name for c, name in zip(cells, self.names, strict=False)):
                 yield Row(line, cells, self)
 

@@ -12,8 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from edge_app.scale.calibration import StereoPair
-from edge_app.scale.triangulation import Triangulation
-from edge_app.scale.triangulation import row_tolerance_px as row_tolerance_px
+from edge_app.scale.triangulation import Triangulation, row_tolerance_px
 
 _STRAY_SHARE = 0.1
 """Of fish that may be far off their rows under a good calibration, through wrong matches."""

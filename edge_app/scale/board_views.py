@@ -16,6 +16,7 @@ _MAX_VIEWS = 40
 """More would cost cubic time and add little."""
 _REPEAT_SHARE = 0.01
 _MAX_GUESSES = 8
+_NOT_FOUND = "no whole board"
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,7 +47,7 @@ def find_views(moments: Iterable[Moment], board: Board) -> Sightings:
             sizes = tuple((image.shape[1], image.shape[0]) for image in images)
             by_size.setdefault(sizes, []).append(View(moment.name, corners))
         else:
-            misses = dropped.setdefault("no whole board", [])
+            misses = dropped.setdefault(_NOT_FOUND, [])
             misses.append(moment.name)
             # Spread over the footage, whose start seldom shows the board.
             if len(misses) >= 2 ** len(guesses) and len(guesses) < _MAX_GUESSES and not by_size:
@@ -71,7 +72,8 @@ def covered_share(corners: Sequence[Points], resolution_px: tuple[int, int]) -> 
 
 def _varied(views: Sequence[View], board: Board, least_px: float) -> set[View]:
     """Each next view is the farthest from those so far. Repeats would only feign certainty."""
-    chosen, orders = set(), np.array(board.orders())
+    chosen: set[View] = set()
+    orders = np.array(board.orders())
     corners = np.array([view.corners[0] for view in views])
     distances_px = np.full(len(views), np.inf)
     while len(chosen) < _MAX_VIEWS and distances_px.max() >= least_px:
@@ -103,8 +105,10 @@ def _too_few(
         f"a whole board of {board.columns}x{board.rows} inner corners is in {count} of {total} "
         f"views, and at least {MIN_VIEWS} are needed"
     )
-    message += "".join(f"; {reason}: {len(names)}" for reason, names in dropped.items())
-    guess = max(filter(None, guesses), key=lambda size: size[0] * size[1], default=None)
+    message += "".join(
+        f"; {reason}: {len(names)}" for reason, names in dropped.items() if reason != _NOT_FOUND
+    )
+    guess = max(filter(None, guesses), key=guesses.count, default=None)
     if guess and sorted(guess) != sorted((board.columns, board.rows)):
         message += f"; the board in view seems to have {guess[0]}x{guess[1]}"
     return FishgaugeError(message)

@@ -53,7 +53,8 @@ def numbers(value: Any, name: str, *counts: int) -> Array:
     except (TypeError, ValueError, OverflowError):
         raise FishgaugeError(f"{name} is missing or does not hold plain numbers") from None
     if len(found) not in counts or not np.isfinite(found).all():
-        raise FishgaugeError(f"{name} must hold {' or '.join(map(str, counts))} finite numbers")
+        wanted = " or ".join(map(str, counts))
+        raise FishgaugeError(f"{name} must hold {wanted} finite number{'s' * (wanted != '1')}")
     return found
 
 

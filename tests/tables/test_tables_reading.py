@@ -42,6 +42,8 @@ def fish(path):
         "#,length_mm,weight_g\n# no length or weight on day 1\n1,58.5,1234\n2,61,2.5\n",
         'note,length_mm,weight_g\n"cut; ""old""\n1,2,3",58.5,1234\n3" scar,61,2.5\n',
         "length_mm,weight_g\n58.5,1234\nlength_mm,weight_g\n61,2.5\n",
+        "pen,length_mm,weight_g\n1,58.5 mm,1234g\n1,61,2.5\nTotal:,119.5,1236.5\n",
+        "type,length_mm,weight_g\ntotal,58.5,1234\ntotal,61,2.5\n",
         b"sep=;\nsite;length_mm;weight_g\nBod\xf8;58,5;1234\n;61;2,5\n",
     ],
 )
@@ -55,6 +57,8 @@ def test_every_spelling_gives_the_same_fish(saved, text):
         ("", "is empty"),
         ("Trout\nyear,length_mm,mass\n1,2,3\n", "no column for a weight; .*year, length_mm, mass"),
         ("length_mm,weight_g\n58,1\n\n61,heavy\n", "line 4: weight_g 'heavy' is not a number"),
+        ("length_mm,weight_g\n5.8 cm,1\n", "line 2: length_mm '5.8 cm' is not a number"),
+        ("length_mm,weight_g\n58,1 kg\n", "line 2: weight_g '1 kg' is not a number"),
         ("length_mm,weight_g\n58,1e999\n", "line 2: .* not a number"),
         ("length_mm,weight_g\n58,1\n61\n", "line 3: weight_g is empty"),
         ("length_mm,weight_g\n58,5,1,7\n", "line 2: 4 cells under a header of 2"),

@@ -34,7 +34,8 @@ class Clicks:
 
 
 def read_clicks(path: Path) -> Clicks:
-    lines, values = [], []
+    lines: list[int] = []
+    values = []
     with open_table(path, _COLUMNS) as table:
         unit = next((unit for unit in MM_PER_UNIT if f"length_{unit}" in table.names), None)
         if unit is None and any("length" in name for name in table.names):
@@ -55,7 +56,7 @@ def read_clicks(path: Path) -> Clicks:
 
 def evaluate_stereo(clicks: Clicks, pair: StereoPair, limits: SpanLimits) -> dict[str, Any]:
     _check_resolution(clicks, pair)
-    is_clicked = np.isfinite(clicks.points_px).all(axis=(1, 2, 3))
+    is_clicked = np.isfinite(clicks.points_px.sum(axis=(1, 2, 3)))
     points = triangulate(pair, clicks.points_px[:, 0], clicks.points_px[:, 1])
     agreement = judge_calibration(
         pair, [fish_row_error_px(points[index]) for index in np.flatnonzero(is_clicked).tolist()]
