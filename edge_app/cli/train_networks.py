@@ -15,12 +15,12 @@ from edge_app.studio.synth.scenes import SceneMaker
 
 def configure_detector(parser: argparse.ArgumentParser) -> None:
     parser.set_defaults(train=_train_detector)
-    _configure_network(parser, default_steps=17000)
+    _configure_network(parser, models.DETECTOR, default_steps=17000)
 
 
 def configure_verifier(parser: argparse.ArgumentParser) -> None:
     parser.set_defaults(train=_train_verifier)
-    _configure_network(parser, default_steps=5000)
+    _configure_network(parser, models.VERIFIER, default_steps=5000)
     parser.add_argument(
         "--detector",
         type=Path,
@@ -66,7 +66,7 @@ def configure_cutouts(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def _configure_network(parser: argparse.ArgumentParser, default_steps: int) -> None:
+def _configure_network(parser: argparse.ArgumentParser, shipped: Path, default_steps: int) -> None:
     add = parser.add_argument
     add(
         "boxes",
@@ -91,9 +91,9 @@ def _configure_network(parser: argparse.ArgumentParser, default_steps: int) -> N
     )
     add(
         "--start-from",
-        type=Path,
-        metavar="WEIGHTS",
-        help="float weights to go on from (default: the ImageNet backbone)",
+        type=lambda text: shipped if text == "shipped" else Path(text),
+        metavar="MODEL",
+        help="`shipped`, a .tflite or float weights to go on from (default: the ImageNet backbone)",
     )
     add(
         "--steps",

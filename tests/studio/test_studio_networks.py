@@ -8,11 +8,14 @@ import pytest
 
 torch = pytest.importorskip("torch", reason="needs the train extra")
 
+from torch.utils.flop_counter import FlopCounterMode  # noqa: E402
+
 from edge_app import models  # noqa: E402
 from edge_app.cli.main import main  # noqa: E402
 from edge_app.detect.detector import DETECTOR_OUTPUTS, VERIFIER_OUTPUTS  # noqa: E402
 from edge_app.detect.litert import LiteRtNetwork  # noqa: E402
 from edge_app.detect.tensors import crop_input, frame_input, sigmoid  # noqa: E402
+from edge_app.errors import FishgaugeError  # noqa: E402
 from edge_app.geometry import Box  # noqa: E402
 from edge_app.simulate.pen import Pen  # noqa: E402
 from edge_app.studio.labels.files import write_labels  # noqa: E402
@@ -54,6 +57,27 @@ def test_the_float_weights_are_those_of_the_shipped_model(role, path):
     assert_int8_follows_float(role, path, WEIGHTS / f"{role}.safetensors")
 
 
+@pytest.mark.parametrize(
+    ("role", "path"), [("detector", models.DETECTOR), ("verifier", models.VERIFIER)]
+)
+def test_float_weights_come_back_from_an_int8_file(role, path):
+    assert_int8_follows_float(role, path, path)
+
+
+def test_another_networks_file_is_no_start(tmp_path):
+    (tmp_path / "text.tflite").write_text("not a model at all")
+    for path in (models.VERIFIER, tmp_path / "text.tflite"):
+        with pytest.raises(FishgaugeError, match="not an int8 file of this network"):
+            load_weights(DetectorNet(), path)
+
+
+def test_the_detector_stays_within_a_billion_multiplications():
+    width, height = LiteRtNetwork(models.DETECTOR, "detector", DETECTOR_OUTPUTS, 1).input_size_px
+    with FlopCounterMode(display=False) as counter, torch.no_grad():
+        DetectorNet()(torch.zeros(1, 3, height, width))
+    assert 1e8 < counter.get_total_flops() / 2 <= 1e9
+
+
 @pytest.mark.parametrize("role", ["detector", "verifier"])
 def test_fine_tuning_changes_the_weights_and_exports_a_working_model(role, tmp_path):
     cv2.imwrite(str(tmp_path / "pen.png"), FRAME.image)
@@ -67,7 +91,7 @@ def test_fine_tuning_changes_the_weights_and_exports_a_working_model(role, tmp_p
                 role,
                 str(tmp_path / "boxes.json"),
                 "--start-from",
-                str(start),
+                str(start) if role == "verifier" else "shipped",
                 "--steps",
                 "3",
                 "--out",

@@ -14,8 +14,8 @@ from edge_app.studio.nets.layers import Conv, Double
 
 
 @torch.no_grad()
-def restore_from_int8(network: nn.Module, path: Path) -> list[str]:
-    """Undo `export_int8` but for its rounding. Returns the names of the file's outputs."""
+def restore_from_int8(network: nn.Module, path: Path) -> None:
+    """Undo `export_int8` but for its rounding."""
     layers: list[Any] = []
     hooks = [
         layer.register_forward_hook(lambda called, *_: layers.append(called))
@@ -32,7 +32,6 @@ def restore_from_int8(network: nn.Module, path: Path) -> list[str]:
         for layer, inputs in zip(layers, filters, strict=True):
             weight, bias = (_real_values(model, graph.tensors[inputs[at]]) for at in (1, -1))
             _set_filters(layer, weight, bias)
-        return [graph.tensors[output].name.decode() for output in graph.outputs]
     except (struct.error, AttributeError, IndexError, RuntimeError, TypeError, ValueError) as error:
         raise FishgaugeError(f"{path}: not an int8 file of this network") from error
 
