@@ -117,6 +117,9 @@ def save_model(model: LandmarkModel, path: Path) -> None:
 
 def load_model(path: Path) -> LandmarkModel:
     path = models.landmark_file(path)
+    if not path.suffix and not path.exists():
+        names = ", ".join(models.NAMED_LANDMARKS)
+        raise FishgaugeError(f"{path}: no such file; the shipped landmark models are {names}")
     with path.open("rb") as file:
         magic, version, checksum = _HEADER.unpack(file.read(_HEADER.size).ljust(_HEADER.size))
         if magic != _MAGIC:

@@ -1,8 +1,7 @@
 """The looks at one track vote on its species."""
 
 import math
-
-import numpy as np
+from collections import defaultdict
 
 from edge_app.arrays import Image
 from edge_app.geometry import Box
@@ -13,14 +12,16 @@ _EAGER_LOOKS = 8
 _RECHECK_S = 1.0
 _EDGE_SHARE = 0.01
 _CUT_WEIGHT = 0.1
+_MAJORITY = 0.55
 
 
 class Ballot:
-    """Averages likeness, so a track that wavers between two species is like neither: unknown."""
+    """Each look votes for a species or for unknown. Without a clear majority, it is unknown."""
 
     def __init__(self, classifier: Classifier) -> None:
         self._classifier = classifier
-        self._sums, self._weight = np.zeros(len(classifier.names)), 0.0
+        self._votes: dict[str, float] = defaultdict(float)
+        self._weight = self._weighted_likeness = 0.0
         self._whole_looks, self._looked_s = 0, -math.inf
 
     def consider(self, image: Image, box: Box, time_s: float = 0.0) -> None:
@@ -32,19 +33,20 @@ class Ballot:
         if is_eager or time_s - self._looked_s >= _RECHECK_S:
             # A near, whole fish shows more than a far one or a part.
             weight = math.sqrt(box.area + 1) * (1.0 if is_whole else _CUT_WEIGHT)
-            self._sums += weight * self._classifier.likeness(image, box)
+            likeness = self._classifier.likeness(image, box)
+            self._votes[self._classifier.name(likeness)] += weight
             self._weight += weight
+            self._weighted_likeness += weight * float(likeness.max())
             self._whole_looks += is_whole
             self._looked_s = time_s
 
     @property
     def species(self) -> str:
         """One of the model's names, or `unknown`."""
-        if not self._weight:
-            return UNKNOWN
-        return self._classifier.name(self._sums / self._weight)
+        needed = _MAJORITY * self._weight
+        return next((name for name, votes in self._votes.items() if votes > needed), UNKNOWN)
 
     @property
     def likeness(self) -> float | None:
-        """To the nearest species, from -1 to 1."""
-        return float(self._sums.max() / self._weight) if self._weight else None
+        """The looks' mean likeness to their nearest species, from -1 to 1."""
+        return self._weighted_likeness / self._weight if self._weight else None

@@ -11,6 +11,7 @@ from typing import Annotated
 
 import msgspec
 
+from edge_app.detect.litert import MAX_MODEL_BYTES
 from edge_app.errors import FishgaugeError
 
 FORMAT_VERSION = 1
@@ -35,6 +36,8 @@ class Catalogue(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     species: Annotated[tuple[Species, ...], msgspec.Meta(min_length=1, max_length=MAX_SPECIES)]
     min_likeness: Likeness
     """A fish that is less like every species than this is unknown."""
+    network_crc32: int = 0
+    """Set on saving. A damaged network may still run, and give wrong names."""
     version: int = FORMAT_VERSION
 
 
@@ -44,6 +47,7 @@ class _Versioned(msgspec.Struct):
 
 def save_model(network: bytes, catalogue: Catalogue, path: Path) -> None:
     content = io.BytesIO(network)
+    catalogue = msgspec.structs.replace(catalogue, network_crc32=zlib.crc32(network))
     with zipfile.ZipFile(content, "a") as archive:
         archive.writestr(zipfile.ZipInfo(_MEMBER), msgspec.json.encode(catalogue))
     partial = path.with_name(path.name + ".partial")
@@ -52,10 +56,14 @@ def save_model(network: bytes, catalogue: Catalogue, path: Path) -> None:
 
 
 def read_catalogue(path: Path) -> Catalogue:
+    if path.stat().st_size > MAX_MODEL_BYTES:
+        raise FishgaugeError(f"{path}: a species model may have at most {MAX_MODEL_BYTES >> 20} MB")
+    content = path.read_bytes()
     try:
-        with zipfile.ZipFile(path) as archive, archive.open(_MEMBER) as member:
+        with zipfile.ZipFile(io.BytesIO(content)) as archive, archive.open(_MEMBER) as member:
             text = member.read(_MAX_MEMBER_BYTES)
-    except (zipfile.BadZipFile, KeyError, EOFError, RuntimeError, zlib.error) as error:
+            network = content[: archive.getinfo(_MEMBER).header_offset]
+    except (zipfile.BadZipFile, KeyError, EOFError, RuntimeError, ValueError, zlib.error) as error:
         raise FishgaugeError(
             f"{path}: not a species model, or a damaged one; `fishgauge train species` makes them"
         ) from error
@@ -65,6 +73,9 @@ def read_catalogue(path: Path) -> Catalogue:
             raise FishgaugeError(
                 f"{path}: species model format {version}; this fishgauge reads {FORMAT_VERSION}"
             )
-        return msgspec.json.decode(text, type=Catalogue)
+        catalogue = msgspec.json.decode(text, type=Catalogue)
     except (msgspec.DecodeError, RecursionError) as error:
         raise FishgaugeError(f"{path}: invalid species model: {error}") from error
+    if zlib.crc32(network) != catalogue.network_crc32:
+        raise FishgaugeError(f"{path}: the species model is damaged (wrong checksum)")
+    return catalogue

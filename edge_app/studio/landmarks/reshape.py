@@ -23,7 +23,7 @@ _MARGIN_PX = 45
 _GRID_PX = 4
 _STIFFNESS = 600.0
 _MAX_GAP_SHARE = 0.025
-_DEPTH_RANGE = (0.85, 1.02)
+_DEPTH_RANGE = (0.8, 1.02)
 """An example that is not quite broadside looks deeper than it is, and never slimmer."""
 _TURNED_AWAY_RANGE = (0.45, 0.66)
 """The share of its length that a fish shows when it is too oblique to measure."""
