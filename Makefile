@@ -42,19 +42,29 @@ bench: .venv/.dev
 CUT := build/cutouts
 SALMON := $(CUT)/salmon/cutouts.json
 OTHERS := $(CUT)/deepfish/cutouts.json $(CUT)/reef/cutouts.json
-SCENES := $(DATA)/boxes/train.json --cutouts $(SALMON) $(SALMON) $(OTHERS)
+SCENES := $(DATA)/boxes/train.json --cutouts $(SALMON) $(SALMON) $(OTHERS) \
+	$(foreach set,deepfish boxed boxed lifted,$(CUT)/$(set)/cutouts.json)
+BREAM := build/seabream
 OUT := build/models
 
 models: .venv/.train
 	$(BIN)/fishgauge train cutouts $(DATA)/salmon/train.json --out $(CUT)/salmon
 	$(BIN)/fishgauge train cutouts $(DATA)/species/deepfish/train --fill 0.8 --out $(CUT)/deepfish
 	$(BIN)/fishgauge train cutouts $(DATA)/species/fish4knowledge/train --fill 0.55 --per-folder 30 --out $(CUT)/reef
+	$(BIN)/fishgauge train cutouts $(DATA)/boxes/train.json --clearest 800 --out $(CUT)/boxed
+	$(BIN)/fishgauge train cutouts $(DATA)/boxes/train.json --fixed-camera --out $(CUT)/lifted
 	$(BIN)/fishgauge train detector $(SCENES) --out $(OUT)/detector.tflite
 	$(BIN)/fishgauge train verifier $(SCENES) --detector $(OUT)/detector.tflite \
 		--start-from $(OUT)/detector.safetensors --out $(OUT)/verifier.tflite
 	$(BIN)/fishgauge train landmarks $(SALMON) --backgrounds $(DATA)/boxes/train.json --strangers $(OTHERS) \
 		--detector $(OUT)/detector.tflite --patches 60000 --out $(OUT)/salmon-18.ert
 	$(BIN)/fishgauge train mean-fish $(SALMON) --out $(OUT)/mean_salmon.png
+	rm -rf $(BREAM) && mkdir -p $(BREAM)/crops
+	cp $(DATA)/species/deepfish/train/acanthopagrus/*.jpg edge_app/models/seabream-18-examples.json $(BREAM)/crops
+	$(BIN)/fishgauge train cutouts $(BREAM)/crops/seabream-18-examples.json --out $(BREAM)/examples
+	$(BIN)/fishgauge train reshaped $(SALMON) --like $(BREAM)/examples/cutouts.json --out $(BREAM)/reshaped
+	$(BIN)/fishgauge train landmarks $(BREAM)/reshaped/fish.json --model-labels --backgrounds $(DATA)/boxes/train.json \
+		--strangers $(BREAM)/reshaped/oblique.json --detector $(OUT)/detector.tflite --patches 30000 --out $(OUT)/seabream-18.ert
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv
