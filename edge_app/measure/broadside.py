@@ -1,7 +1,7 @@
 """One camera cannot see an angle, but it can see a fish turn: shorter, and stouter with it."""
 
 import math
-from collections import deque
+from bisect import bisect_left, bisect_right
 from statistics import median
 
 _SPAN_S, _MOMENT_S = 2.0, 0.22
@@ -15,22 +15,31 @@ class Broadside:
 
     def __init__(self, max_off_deg: float) -> None:
         self._least_share = math.cos(math.radians(max_off_deg))
-        self._views: deque[tuple[float, float, float]] = deque()
+        self._times_s: list[float] = []
+        self._lengths_px: list[float] = []
+        self._stoutness: list[float] = []
 
     def add(self, time_s: float, length_px: float, stoutness: float) -> None:
-        self._views.append((time_s, length_px, stoutness))
-        while self._views[0][0] < time_s - 2 * _SPAN_S:
-            self._views.popleft()
+        stale = bisect_left(self._times_s, time_s - 2 * _SPAN_S)
+        series = (self._times_s, self._lengths_px, self._stoutness)
+        for values, value in zip(series, (time_s, length_px, stoutness), strict=True):
+            values.append(value)
+            del values[:stale]
 
     def is_turned(self, time_s: float) -> bool:
         """Ask about `_SPAN_S` late. A fish that only swims away is shorter, but no stouter."""
-        views = [view for view in self._views if abs(view[0] - time_s) <= _SPAN_S]
-        moment = [view for view in views if abs(view[0] - time_s) <= _MOMENT_S]
-        if len(views) < _MIN_VIEWS or not moment:
+        times_s = self._times_s
+        span, moment = (
+            slice(bisect_left(times_s, time_s - reach_s), bisect_right(times_s, time_s + reach_s))
+            for reach_s in (_SPAN_S, _MOMENT_S)
+        )
+        lengths_px = self._lengths_px[span]
+        if len(lengths_px) < _MIN_VIEWS or moment.start == moment.stop:
             return False
-        extreme = len(views) // 5  # not the very extreme, which is noise
-        longest_px = sorted(view[1] for view in views)[-1 - extreme]
-        slimmest = sorted(view[2] for view in views)[extreme]
-        _, length_px, stoutness = map(median, zip(*moment, strict=True))
-        is_stouter = slimmest < stoutness * self._least_share**_STOUTNESS_RESPONSE
-        return is_stouter and length_px < self._least_share * longest_px
+        extreme = len(lengths_px) // 5  # not the very extreme, which is noise
+        if median(self._lengths_px[moment]) >= self._least_share * sorted(lengths_px)[-1 - extreme]:
+            return False
+        slimmest = sorted(self._stoutness[span])[extreme]
+        return slimmest < median(self._stoutness[moment]) * math.pow(
+            self._least_share, _STOUTNESS_RESPONSE
+        )

@@ -21,7 +21,7 @@ class Crossings:
         self._ways: tuple[Direction, Direction] = (
             ("left", "right") if is_upright else ("up", "down")
         )
-        self.counts = dict.fromkeys(self._ways, 0)
+        self.counts: dict[Direction, int] = dict.fromkeys(self._ways, 0)
         self._last = 0j
         self._side, self._passed_through = 0.0, False
 

@@ -23,6 +23,8 @@ from edge_app.orient.pose import Facing
 
 _NO_FACING_ERROR = 0.07
 """A fit this bad says nothing even of which end is the head."""
+_CRISP_ERROR = 0.008
+"""No blur that matters leaves a fit this good, so most views are spared the test."""
 _LENGTH_TYPES: dict[str, LengthType] = {
     r"(caudal|tail)_(fin_)?base(_cent(re|er))?": "standard",
     r"((caudal|tail)_(fin_)?)?fork": "fork",
@@ -86,7 +88,8 @@ class Gauge:
         rejected = reject_fit(fit, measures_px["length"], box, Box.of_image(image), settings)
         posture = None if rejected else self._mean_fish.posture(fit.points, fit.pose.facing)
         # Blur also makes fits bad, and is then the more useful reason.
-        if rejected in (None, "bad_fit") and self._sharpness(image, fit) < settings.min_sharpness:
+        may_be_blurred = rejected in (None, "bad_fit") and fit.expected_error > _CRISP_ERROR
+        if may_be_blurred and self._sharpness(image, fit) < settings.min_sharpness:
             rejected = "blurred"
         elif posture:
             rejected = reject_posture(posture, settings, self.is_stereo)

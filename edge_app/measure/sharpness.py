@@ -3,8 +3,9 @@
 import cv2
 import numpy as np
 
+from edge_app.align.cascade import PATCH_HEIGHT, PATCH_WIDTH
 from edge_app.align.landmarker import Fit
-from edge_app.align.patch import PATCH_HEIGHT, PATCH_WIDTH, cut_grey
+from edge_app.align.patch import cut_grey
 from edge_app.arrays import Image, Points
 from edge_app.geometry import fit_similarity
 

@@ -122,7 +122,9 @@ def _measured(fish: FishRecord, readings: list[Reading]) -> FishRecord:
             for name in seen[0].regions
         },
         # Tail beats and jitter cancel in the median shape, and a malformation stays.
-        shape_deviation=deviation(np.median(residuals, axis=0)) if residuals else None,
+        shape_deviation=deviation(np.sort(residuals, axis=0)[len(residuals) // 2])
+        if residuals
+        else None,
     )
 
 

@@ -92,7 +92,7 @@ class Template:
             weighted = columns * weights
             normal, moments = (weighted @ columns.T).astype(float), weighted @ levels
             prior = np.full(TERMS + _LIGHT_TERMS, 1e-6)
-            prior[shape] = _PIXELS_PER_INDEPENDENT * variance / likely_sd**2
+            prior[shape] += _PIXELS_PER_INDEPENDENT * variance / likely_sd**2
             moments[shape] += prior[shape] * (likely - warp[shape])
             solution = np.linalg.solve(normal + np.diag(prior), moments)
             if (gain := solution[TERMS]) < 0.2:

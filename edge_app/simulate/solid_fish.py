@@ -69,7 +69,7 @@ class SolidFish:
         axes, (back, aside) = self._axes(time_s), self._spine(time_s)
         eye = axes @ (eye_mm - self.middle_mm(time_s)) / self.length_mm
         ways = cv2.transform(rays, axes)
-        ways /= ways[..., 2:]
+        ways = ways / ways[..., 2:]
         snout_px, size_px = sprite()[1][SNOUT], self._sprite_length_px
         offset = np.zeros(rays.shape[:2])
         for _ in range(_TRACING_STEPS):
@@ -78,7 +78,7 @@ class SolidFish:
             source = (np.dstack([along, down]) * size_px + snout_px).astype(np.float32)
             flank = cv2.remap(_flank(), source[..., 0], source[..., 1], cv2.INTER_LINEAR)
             offset = np.interp(along, _ALONG, aside) + math.copysign(1, eye[2]) * flank
-        return source
+        return np.asarray(source)
 
     def skin(self, source_px: Array, length_px: float) -> Image:
         """BGRA at those pixels of the sprite, for a fish that appears `length_px` long."""

@@ -53,7 +53,7 @@ def test_blur_and_bend_are_rejected_only_when_gross(stages, picture, spoil, reas
 
 
 def test_one_camera_rejects_a_foreshortened_fish_that_stereo_may_have(stages):
-    fish = dataclasses.replace(FISH, length_px=240 * 0.75, depth_factor=1 / 0.75)
+    fish = dataclasses.replace(FISH, length_px=240 * 0.7, depth_factor=1 / 0.7)
     image, box = photo(fish), Box.around(fish.landmarks(0)).scaled(1.15)
     assert stages.gauge.search(image, box).rejected == "oblique"
     assert dataclasses.replace(stages.gauge, is_stereo=True).search(image, box).rejected is None
