@@ -1,13 +1,15 @@
 """Where one followed thing is, and where it is going."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from edge_app.arrays import Array
 from edge_app.geometry import Box
 from edge_app.orient.pose import Facing
+from edge_app.track.matching import Matcher
+from edge_app.track.motion import channels
 
 _COAST_S = 0.8
 """A missing fish is expected to glide to a halt over about this long."""
@@ -24,13 +26,20 @@ class Track:
     box: Box
     born_s: float
     seen_s: float
+    _matcher: Matcher
+    belief: Array = field(init=False)
+    """What the matcher predicts from. It takes boxes as they come, so it can follow a dart."""
     velocity_px_per_s: tuple[float, float] | None = None
+    """In the picture, by the sides of the box that the frame does not cut."""
     misses: int = 0
     """Detector passes since it was last seen."""
     is_confirmed: bool = False
-    """Known to be a fish. Such a track chooses first, so that clutter cannot steal its box."""
+    """Known to be a fish. Its claim to a box weighs more, so that clutter cannot steal it."""
     facing: Facing | None = None
     """As its landmarks last showed. A fish is expected ahead of itself rather than behind."""
+
+    def __post_init__(self) -> None:
+        self.belief = self._matcher.motion.begin(self._channels(self.box, self.seen_s))
 
     def expected_box(self, time_s: float) -> Box:
         glide_s = _COAST_S * math.tanh((time_s - self.seen_s) / _COAST_S)
@@ -48,6 +57,9 @@ class Track:
 
     def move_to(self, box: Box, time_s: float) -> None:
         elapsed_s = time_s - self.seen_s
+        motion = self._matcher.motion
+        ahead = motion.predict(self.belief, np.array(max(elapsed_s, 0.0)))
+        self.belief = motion.correct(ahead, self._channels(box, time_s))
         if self.is_confirmed:
             box = self._steadied(box, time_s)
         if elapsed_s > 0:
@@ -56,6 +68,10 @@ class Track:
             x, y = (measured + memory * ((self.velocity_px_per_s or 0.0) - measured)).tolist()
             self.velocity_px_per_s = x, y
         self.box, self.seen_s, self.misses = box, time_s, 0
+
+    def _channels(self, box: Box, time_s: float) -> Array:
+        values: Array = channels(np.array(box)) - self._matcher.sway.offset(time_s)
+        return values
 
     def _steadied(self, box: Box, time_s: float) -> Box:
         """A fish changes size slowly. A box that swells at once has taken in weed or a neighbour,

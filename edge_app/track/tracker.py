@@ -1,23 +1,30 @@
-"""Give each detection the identity of the track that it continues."""
+"""Give each detection the identity of the track that it continues, as the frames come."""
 
 import itertools
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from edge_app.arrays import Array
 from edge_app.detect.tensors import Detection
 from edge_app.geometry import Box
+from edge_app.track.matching import Candidates, Expected, Matcher
+from edge_app.track.motion import Motion, channels
+from edge_app.track.sightings import shared_areas
 from edge_app.track.track import Track
 
-# How far a fish may stray from where it was expected, in its own lengths.
+# How far a fish may always stray from where it was expected, in its own lengths.
 _SLACK_LENGTHS = 0.35
 _STRAY_LENGTHS_PER_S = 0.8
 _UNKNOWN_SPEED_LENGTHS_PER_S = 3.0
 _MAX_STRAY_LENGTHS = 1.5
-_MAX_LOG_SIZE_CHANGE = 1.2
-_DOUBT_COST, _SCORE_WORTH = 0.4, 0.6
+_NEAR_GAIN = 3.0
+_MAX_LOG_SIZE_CHANGE, _STEADY_LOG_SIZE_CHANGE = 1.2, 0.48
+_DOUBTED_SHARE = 0.7
 _YOUTH_S = 1.2
+_BACKWARDS_COST, _BACKWARDS_LENGTHS = 3.0, 0.2
+_RIGHTWARD = {"left": -1, None: 0, "right": 1}
 _PART_INSIDE, _PART_MIN_AREA = 0.7, 0.08
 
 
@@ -25,6 +32,7 @@ class Tracker:
     def __init__(self, lost_after_s: float, numbers: Iterator[int] | None = None) -> None:
         self._lost_after_s = lost_after_s
         self._numbers = numbers or itertools.count(1)
+        self._matcher = Matcher(Motion())
         self.tracks: list[Track] = []
 
     def assign(
@@ -34,26 +42,24 @@ class Tracker:
 
         Old tracks are not moved, so that the caller can still interpolate from where they were.
         """
-        boxes = [found.box for found in detections]
-        owners: list[Track | None] = [None] * len(boxes)
-        costs = self._costs(boxes, time_s) - _SCORE_WORTH * np.array(
-            [found.score for found in detections]
-        )
-        taken = {row for row, track in enumerate(self.tracks) if track.has_left}
-        candidates = np.argwhere(np.isfinite(costs))
-        for row, column in candidates[
-            np.argsort(costs[np.isfinite(costs)], kind="stable")
-        ].tolist():
-            if row not in taken and owners[column] is None:
-                taken.add(row)
-                owners[column] = self.tracks[row]
+        boxes = np.reshape([found.box for found in detections], (-1, 4))
+        scores, values = np.array([found.score for found in detections]), channels(boxes)
+        present = [track for track in self.tracks if not track.has_left]
+        expected = self._expected(present, time_s)
+        pairs = self._matcher.propose(expected, values, scores, time_s, frame)
+        pairs = self._revised(pairs, present, boxes, time_s)
+        rows, columns = self._matcher.decide(expected, pairs, values, time_s)
+
+        owners: list[Track | None] = [None] * len(detections)
+        for row, column in zip(rows, columns, strict=True):
+            owners[column] = present[row]
         for track in set(self.tracks) - set(owners):
             track.misses += 1
-        followed = [box for box, owner in zip(boxes, owners, strict=True) if owner]
-        for column, box in enumerate(boxes):
-            if owners[column] is None and not any(_is_same_body(box, other) for other in followed):
-                owners[column] = track = Track(next(self._numbers), frame, box, time_s, time_s)
-                self.tracks.append(track)
+        spare = np.delete(np.arange(len(boxes)), columns)
+        for column in spare[~_is_same_body(boxes[spare], boxes[columns])]:
+            number, box = next(self._numbers), detections[column].box
+            owners[column] = track = Track(number, frame, box, time_s, time_s, self._matcher)
+            self.tracks.append(track)
         return owners
 
     def expire(self, time_s: float) -> list[Track]:
@@ -64,35 +70,66 @@ class Tracker:
         ]
         return lost
 
-    def _costs(self, boxes: Sequence[Box], time_s: float) -> Array:
-        """Distance in body lengths rather than overlap, which is lost at low detection rates."""
-        expected = np.array(
-            [track.expected_box(time_s).intersection(track.frame) for track in self.tracks]
-        ).reshape(-1, 1, 4)
-        found = np.array(boxes).reshape(1, -1, 4)
-        offsets = found[..., :2] - expected[..., :2] + (found[..., 2:] - expected[..., 2:]) / 2
-        sizes = [np.linalg.norm(box[..., 2:], axis=-1) for box in (expected, found)]
-        # Fish swim along their length, so a sideways jump counts for more.
-        extents = np.maximum(expected[..., 2:], found[..., 2:])
-        lengths = np.linalg.norm(offsets / ((extents + np.maximum(*sizes)[..., None]) / 2), axis=-1)
-        size_change = np.abs(np.log((sizes[1] + 1) / (sizes[0] + 1)))
-        missing_s = np.array([time_s - track.seen_s for track in self.tracks]).reshape(-1, 1)
-        rates = [
-            _STRAY_LENGTHS_PER_S if track.velocity_px_per_s else _UNKNOWN_SPEED_LENGTHS_PER_S
-            for track in self.tracks
-        ]
-        reach = np.minimum(
-            _SLACK_LENGTHS + missing_s * np.reshape(rates, (-1, 1)), _MAX_STRAY_LENGTHS
+    def _expected(self, tracks: Sequence[Track], time_s: float) -> Expected:
+        motion = self._matcher.motion
+        beliefs = np.array([t.belief for t in tracks]) if tracks else motion.begin(np.zeros((0, 4)))
+        elapsed_s = np.maximum([time_s - track.seen_s for track in tracks], 0.0)
+        return Expected(
+            motion.predict(beliefs, elapsed_s),
+            elapsed_s,
+            is_missing=np.array([track.misses > 0 for track in tracks], bool),
+            is_fish=np.array([track.is_confirmed for track in tracks], bool),
         )
-        doubted = np.reshape([not track.is_confirmed for track in self.tracks], (-1, 1))
-        costs = lengths + 0.5 * size_change + 0.2 * missing_s + _DOUBT_COST * doubted
+
+    def _revised(
+        self, pairs: Candidates, tracks: Sequence[Track], boxes: Array, time_s: float
+    ) -> Candidates:
+        """Add what only a camera knows: facing, the frame's edge, and which tracks are clutter."""
+        if not len(pairs.gains):
+            return pairs
+
+        def by_pair(by_track: Sequence[object]) -> Array:
+            column: Array = np.array(by_track)[pairs.tracks]
+            return column
+
+        found = boxes[pairs.boxes]
+        expected = by_pair([t.expected_box(time_s).intersection(t.frame) for t in tracks])
+        strays, size_changes = _differences(expected, found)
+        nearness = 1 - strays / by_pair([_reach_lengths(track, time_s) for track in tracks])
+
+        last = by_pair([(track.box.centre[0], track.box.diagonal) for track in tracks])
+        rightward = (found[:, 0] + found[:, 2] / 2 - last[:, 0]) / (last[:, 1] + 1)
+        backwards = -rightward * by_pair([_RIGHTWARD[track.facing] for track in tracks])
+        gains = pairs.gains - _BACKWARDS_COST * (backwards / _BACKWARDS_LENGTHS).clip(0, 1)
+        # A loose box, or a fish that backs up, must not end a track that has no better offer.
+        gains = np.maximum(gains, _NEAR_GAIN * nearness)
+
         # A fish grows as it swims into view, but old clutter must not latch on to one that passes.
-        old = np.reshape([time_s - track.born_s > _YOUTH_S for track in self.tracks], (-1, 1))
-        size_limit = _MAX_LOG_SIZE_CHANGE * np.where(np.logical_and(doubted, old), 0.4, 1)
-        return np.where((lengths < reach) & (size_change < size_limit), costs, np.inf)
+        is_fish = by_pair([track.is_confirmed for track in tracks])
+        is_clutter = ~is_fish & by_pair([time_s - track.born_s > _YOUTH_S for track in tracks])
+        is_near, is_steady = nearness > 0, size_changes < _STEADY_LOG_SIZE_CHANGE
+        is_allowed = np.where(is_clutter, is_near & is_steady, is_near | is_steady)
+        is_allowed &= size_changes < _MAX_LOG_SIZE_CHANGE
+        return replace(pairs, gains=is_allowed * gains * np.where(is_fish, 1, _DOUBTED_SHARE))
 
 
-def _is_same_body(box: Box, other: Box) -> bool:
+def _reach_lengths(track: Track, time_s: float) -> float:
+    rate = _STRAY_LENGTHS_PER_S if track.velocity_px_per_s else _UNKNOWN_SPEED_LENGTHS_PER_S
+    return min(_SLACK_LENGTHS + rate * max(time_s - track.seen_s, 0), _MAX_STRAY_LENGTHS)
+
+
+def _differences(expected: Array, found: Array) -> tuple[Array, Array]:
+    """The distance in body lengths, and the logarithm of the ratio of sizes."""
+    offsets = found[:, :2] - expected[:, :2] + (found[:, 2:] - expected[:, 2:]) / 2
+    before, after = (np.hypot(box[:, 2], box[:, 3]) + 1 for box in (expected, found))
+    extents = np.maximum(expected[:, 2:], found[:, 2:]) + np.maximum(before, after)[:, None]
+    return np.linalg.norm(2 * offsets / extents, axis=1), np.abs(np.log(after / before))
+
+
+def _is_same_body(boxes: Array, followed: Array) -> Array:
     """One box lies in the other, and is too large to be a small fish passing in front."""
-    small, large = sorted((box.area, other.area))
-    return box.intersection(other).area > _PART_INSIDE * small and small > _PART_MIN_AREA * large
+    areas = boxes[:, 2:].prod(axis=1)[:, None], followed[:, 2:].prod(axis=1)
+    small, large = np.minimum(*areas), np.maximum(*areas)
+    is_inside = shared_areas(boxes, followed) > _PART_INSIDE * small
+    is_same: Array = (is_inside & (small > _PART_MIN_AREA * large)).any(axis=1)
+    return is_same

@@ -1,0 +1,88 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from edge_app.detect.tensors import Detection
+from edge_app.geometry import Box
+from edge_app.simulate.school import SCHOOLS, VIEW_PX
+from edge_app.track.recording import track_recording
+from edge_app.track.scores import score_tracks
+from edge_app.track.tracker import Tracker
+
+
+def follow(tracker, boxes, time_s, is_confirmed=True):
+    found = [Detection(box, 0.9) for box in boxes]
+    owners = tracker.assign(found, time_s, Box(0, 0, *VIEW_PX))
+    for track, box in zip(owners, boxes, strict=True):
+        if track:
+            track.move_to(box, time_s)
+            track.is_confirmed |= is_confirmed
+    return [track.number if track else -1 for track in owners]
+
+
+@pytest.mark.parametrize(
+    ("name", "least_idf1"),
+    {"polarised": 0.7, "milling": 0.85, "darting": 0.85, "dense": 0.75, "shaken": 0.9}.items(),
+)
+def test_a_school_is_followed_at_four_frames_a_second(name, least_idf1):
+    truth, found = (boxes.every(15) for boxes in SCHOOLS[name].film(6, seed=50))
+    tracks = track_recording(found, 4)
+    assert len(tracks) == len(truth)
+    assert score_tracks(tracks, truth).idf1 >= least_idf1
+
+    tracker = Tracker(lost_after_s=2)
+    numbers = np.concatenate(
+        [
+            follow(tracker, [Box(*box) for box in found.boxes[rows].tolist()], frame / 4)
+            for frame, rows in found.rows_by_frame().items()
+        ]
+    )
+    live = replace(found, numbers=numbers).where(numbers > 0)
+    assert score_tracks(live, truth).idf1 >= least_idf1 - 0.1
+
+
+def test_the_best_pairing_wins_over_the_nearest_pair():
+    tracker = Tracker(lost_after_s=2)
+    follow(tracker, [Box(100, 100, 100, 30), Box(220, 100, 100, 30)], 0)
+    assert follow(tracker, [Box(170, 100, 100, 30), Box(290, 100, 100, 30)], 0.25) == [1, 2]
+
+
+@pytest.mark.parametrize(("facing", "numbers"), [("left", [1, 2]), ("right", [2, 1])])
+def test_facing_decides_between_a_box_ahead_and_one_behind(facing, numbers):
+    tracker = Tracker(lost_after_s=2)
+    follow(tracker, [Box(500, 100, 100, 30)], 0)
+    tracker.tracks[0].facing = facing
+    assert follow(tracker, [Box(445, 100, 100, 30), Box(555, 100, 100, 30)], 0.5) == numbers
+
+
+def test_a_fish_that_drifts_backwards_keeps_its_track():
+    tracker = Tracker(lost_after_s=2)
+    for step in range(8):
+        assert follow(tracker, [Box(500 - 30 * step, 100, 100, 30)], step / 4) == [1]
+        tracker.tracks[0].facing = "right"
+
+
+def test_size_tells_two_fish_apart_where_place_cannot():
+    tracker = Tracker(lost_after_s=2)
+    follow(tracker, [Box.centred(500, 100, 100, 30), Box.centred(500, 200, 150, 45)], 0)
+    met = [Box.centred(450, 148, 150, 45), Box.centred(550, 152, 100, 30)]
+    assert follow(tracker, met, 0.5) == [2, 1]
+
+
+def test_a_fish_keeps_its_box_as_it_swims_over_clutter():
+    tracker, weed = Tracker(lost_after_s=2), Box(600, 100, 190, 60)
+    follow(tracker, [Box(100, 100, 200, 60)], 0)
+    for step in range(1, 16):
+        fish = Box(100 + 50 * step, 100, 200, 60)
+        boxes = [fish] if fish.iou(weed) > 0.3 else [fish, weed]
+        assert follow(tracker, boxes, step / 5, is_confirmed=False)[0] == 1
+
+
+def test_a_knock_to_the_camera_is_not_taken_for_swimming():
+    """It moves the picture so far that each fish lands nearer to where its neighbour was."""
+    tracker = Tracker(lost_after_s=2)
+    for step in range(12):
+        knock_px = 45 * (step >= 8)
+        boxes = [Box(300 + 5 * step, 100 + 70 * row + knock_px, 100, 30) for row in range(6)]
+        assert follow(tracker, boxes, step / 5) == [1, 2, 3, 4, 5, 6]
