@@ -33,6 +33,7 @@ def run(arguments: argparse.Namespace) -> int:
 
     def check_models() -> str:
         loaded.append(build_stages(config))
+        config.weight.check(loaded[0].length_types())
         return f"loaded, with {len(loaded[0].gauge.landmarker.scheme.points)} landmarks"
 
     def on_hardware(part: str, check: Callable[[], str]) -> bool:

@@ -6,7 +6,6 @@ import msgspec
 
 from edge_app.align.landmarker import Fit
 from edge_app.geometry import Box
-from edge_app.measure.posture import Posture
 from edge_app.scale.triangulation import SpanLimits
 
 Rejection = Literal[
@@ -79,15 +78,6 @@ def reject_fit(
     if length_px < settings.min_length_px:
         return "too_small"
     return "bad_fit" if fit.expected_error > settings.max_expected_error else None
-
-
-def reject_posture(
-    posture: Posture, settings: MeasureSettings, is_stereo: bool
-) -> Rejection | None:
-    """Stereo sees the angle itself, so it need not suspect a fish that looks stout."""
-    if posture.bend > settings.max_bend:
-        return "bent"
-    return "oblique" if not is_stereo and posture.stoutness > settings.max_stoutness else None
 
 
 def is_cut(body: Box, frame: Box) -> bool:

@@ -4,16 +4,18 @@ import functools
 import re
 from dataclasses import dataclass
 
+import cv2
+
 from edge_app.align.landmarker import Fit, Landmarker
+from edge_app.align.patch import cut_grey
 from edge_app.arrays import Image, Points
-from edge_app.geometry import Box
+from edge_app.geometry import Box, fit_similarity
 from edge_app.measure.gates import (
     LengthType,
     MeasureSettings,
     Rejection,
     is_fitted,
     reject_fit,
-    reject_posture,
 )
 from edge_app.measure.posture import MeanFish, Posture
 from edge_app.measure.sharpness import Sharpness
@@ -25,6 +27,7 @@ _NO_FACING_ERROR = 0.07
 """A fit this bad says nothing even of which end is the head."""
 _CRISP_ERROR = 0.008
 """No blur that matters leaves a fit this good, so most views are spared the test."""
+_SUSPECT_STOUTNESS, _STILL_STOUT = 1.1, 1.02
 _LENGTH_TYPES: dict[str, LengthType] = {
     r"(caudal|tail)_(fin_)?base(_cent(re|er))?": "standard",
     r"((caudal|tail)_(fin_)?)?fork": "fork",
@@ -91,8 +94,22 @@ class Gauge:
         may_be_blurred = rejected in (None, "bad_fit") and fit.expected_error > _CRISP_ERROR
         if may_be_blurred and self._sharpness(image, fit) < settings.min_sharpness:
             rejected = "blurred"
-        elif posture:
-            rejected = reject_posture(posture, settings, self.is_stereo)
+        elif posture and posture.bend > settings.max_bend:
+            rejected = "bent"
+        elif posture and not self.is_stereo and self._is_foreshortened(image, fit, posture):
+            rejected = "oblique"
         return View(
             fit, is_fitted(fit, box, settings), {} if rejected else measures_px, rejected, posture
         )
+
+    def _is_foreshortened(self, image: Image, fit: Fit, posture: Posture) -> bool:
+        """The landmarks understate a very stout fish, so a suspect is slimmed and fitted again."""
+        limit, mean = self.settings.max_stoutness, self.mean_shape
+        if not _SUSPECT_STOUTNESS < posture.stoutness <= limit:
+            return posture.stoutness > limit
+        to_frame = fit_similarity(mean, fit.points, fit.pose.facing == "right")
+        to_patch = cv2.invertAffineTransform(to_frame) / [[1], [limit]]
+        to_patch[1, 2] += mean[:, 1].mean() * (1 - 1 / limit)
+        slimmed = cv2.cvtColor(cut_grey(image, to_patch), cv2.COLOR_GRAY2BGR)
+        again = self.landmarker.refine(slimmed, mean, "left")
+        return self._mean_fish.posture(again.points, "left").stoutness > _STILL_STOUT
