@@ -57,7 +57,7 @@ def read_settings(path: Path) -> Settings:
             source = _find_source(reference, root, path.parent, origins[split])
             if source.is_dir():
                 folders.append(source)
-                pictures += sorted(list_stills(source))
+                pictures += sorted(list_stills(source), key=lambda picture: picture.parts)
             else:
                 pictures += [
                     finder.find(row, source.parent, origin, [root, path.parent])
