@@ -17,9 +17,18 @@ def made_up_fish(number: int) -> Fields:
     start_s, measures = number * 1.2345, {"length": 200.01 + number % 97, "height": 41.27}
     passage = (number, 30 * number, 30 * number + 70, start_s, start_s + 2.3333)
     fish_id = str(uuid.uuid4())
-    return FishRecord(
+    fish = FishRecord(
         fish_id, "/dev/video0", *passage, 0.8123, "left", 55, measures, None
     ).to_json()
+    # As long as a record from a stereo rig with a weight table, in which little is null.
+    return {name: 123.45 if value is None else value for name, value in fish.items()} | {
+        **dict.fromkeys(("species", "rejected", "crossings_up", "crossings_down")),
+        **dict.fromkeys(("sudden_changes", "crossings_left", "crossings_right"), 0),
+        **dict.fromkeys(("eye_colour", "gill_colour"), "#8090a0"),
+        "scale_source": "stereo",
+        "length_type": "standard",
+        "weight_g": 1234.56,
+    }
 
 
 class SimulatedRig:

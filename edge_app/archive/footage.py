@@ -21,6 +21,7 @@ from edge_app.measure.records import SCHEMA_VERSION, Observation
 from edge_app.pipeline import Results
 from edge_app.report import jsonl
 from edge_app.report.annotated import Annotator
+from edge_app.scale.calibration_file import load_calibration
 from edge_app.stages import Stages
 from edge_app.stock.audit import encode_picture
 from edge_app.stock.windows import FilmWindows
@@ -70,8 +71,14 @@ def analyse(
         yield line
 
 
+def settings_fingerprint(config: Config) -> str:
+    """A calibration counts by its values, since it may lie in more files than the config names."""
+    path = config.scale.calibration
+    return fingerprint(config, path and load_calibration(path))
+
+
 def _stages_of_this_thread(config: Config) -> Stages:
-    key = fingerprint(config)
+    key = settings_fingerprint(config)
     if getattr(_loaded, "key", None) != key:
         _loaded.stages, _loaded.key = build_stages(config), key
     stages: Stages = _loaded.stages

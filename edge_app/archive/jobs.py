@@ -4,7 +4,6 @@ import contextlib
 import fcntl
 import os
 import shutil
-import tempfile
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from pathlib import Path
@@ -93,8 +92,8 @@ def _do(work: Callable[[Task, Path], object], task: Task, result: Path) -> None:
             " and results on a shared file system, at the same paths"
         )
     # A folder per attempt: the worker of a killed run may still be at the same job.
-    draft = Path(tempfile.mkdtemp(dir=drafts))
-    shutil.copymode(drafts, draft)
+    draft = drafts / os.urandom(8).hex()
+    draft.mkdir()
     work(task, draft)
     for path in draft.rglob("*"):  # or a power cut could leave the name without the contents
         descriptor = os.open(path, os.O_RDONLY)

@@ -7,7 +7,7 @@ from pathlib import Path
 import msgspec
 
 from edge_app.archive.fingerprint import fingerprint
-from edge_app.archive.footage import Job, Source
+from edge_app.archive.footage import Job, Source, settings_fingerprint
 from edge_app.capture.files import group_inputs, open_files, right_groups
 from edge_app.capture.stills import STILL_SUFFIXES
 from edge_app.config import Config
@@ -41,7 +41,7 @@ def plan_jobs(
 def keyed(jobs: Sequence[Job], is_parallel: bool) -> dict[str, Job]:
     """Threads change no result, so a run may be resumed with any number of workers."""
     config = jobs[0].config
-    settings = fingerprint(config)
+    settings = settings_fingerprint(config)
     if is_parallel and config.detector.threads is None:
         detector = msgspec.structs.replace(config.detector, threads=1)
         config = msgspec.structs.replace(config, detector=detector)
@@ -67,6 +67,6 @@ def _annotated(
 ) -> str | None:
     """As text, since a fingerprint would take a Path for an input."""
     try:
-        return folder and str(annotated_path(open_files(group, fps), folder, taken))
+        return str(annotated_path(open_files(group, fps), folder, taken)) if folder else None
     except FishgaugeError:
         return None  # the job will say why

@@ -102,7 +102,7 @@ def _cluster(address: str) -> Iterator[Submit]:
     if not address.strip():  # Dask would start a cluster of its own
         raise FishgaugeError("the scheduler's address is empty")
     try:
-        client = distributed.Client(address, set_as_default=False)
+        client = distributed.Client(address, set_as_default=False)  # type: ignore[no-untyped-call]
     except (OSError, ValueError, RuntimeError) as error:
         raise FishgaugeError(f"{address}: no Dask scheduler answers there: {error}") from None
     with client:
@@ -116,7 +116,7 @@ def _cluster(address: str) -> Iterator[Submit]:
             yield lambda call: client.submit(partial(_call, call), pure=False).result
         except distributed.KilledWorker:
             raise FishgaugeError(f"{address}: a job killed its workers; {_RESUME}") from None
-        except (CancelledError, distributed.comm.CommClosedError):
+        except (CancelledError, distributed.comm.core.CommClosedError):
             raise FishgaugeError(f"{address}: the scheduler was lost; {_RESUME}") from None
 
 

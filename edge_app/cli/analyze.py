@@ -136,7 +136,7 @@ def _config(arguments: argparse.Namespace) -> Config:
 
 def _workers(arguments: argparse.Namespace, config: Config) -> Workers:
     workers = Workers.from_arguments(arguments)
-    if config.detector.backend == "litert" and config.landmarks.aligner in ("native", "numpy"):
+    if config.detector.backend != "dpu" and config.landmarks.aligner in ("native", "numpy"):
         return workers
     if workers not in (Workers(), Workers(1)):
         raise FishgaugeError(

@@ -6,11 +6,15 @@ import socket
 from pathlib import Path
 
 import cv2
+import numpy as np
 import pytest
 
 from edge_app.archive import plan
+from edge_app.archive.footage import settings_fingerprint
 from edge_app.archive.results import ResultFolder
 from edge_app.cli.main import main
+from edge_app.config import Config
+from edge_app.scale.settings import ScaleSettings
 from edge_app.simulate.fish import SimulatedFish
 from edge_app.simulate.pen import Pen
 
@@ -156,6 +160,22 @@ def test_nothing_stale_is_resumed(archive, interrupted, capsys, change):
     assert analyze("out", "--workers", "1") == 0
     assert "Resuming" not in capsys.readouterr().out
     assert lines(interrupted / "fish.jsonl")[0]["length_mm"] == pytest.approx(400, rel=0.04)
+
+
+def test_the_unnamed_half_of_a_calibration_counts_as_a_setting(tmp_path):
+    def write(name, **matrices):
+        storage = cv2.FileStorage(str(tmp_path / name), cv2.FILE_STORAGE_WRITE)
+        for key, matrix in matrices.items():
+            storage.write(key, np.array(matrix, float))
+        storage.release()
+
+    lens, none = [[800, 0, 320], [0, 800, 180], [0, 0, 1]], [[0] * 5]
+    write("intrinsics.yml", M1=lens, D1=none, M2=lens, D2=none)
+    config, keys = Config(scale=ScaleSettings(tmp_path / "intrinsics.yml")), set()
+    for baseline_mm in (100, 200):
+        write("extrinsics.yml", R=np.eye(3), T=[[-baseline_mm], [0], [0]])
+        keys.add(settings_fingerprint(config))
+    assert len(keys) == 2
 
 
 def test_audit_pictures_are_bounded_replaced_and_never_taken_for_footage(archive, tmp_path):

@@ -27,6 +27,7 @@ class Origin(msgspec.Struct, frozen=True):
     files: dict[str, int | None]
     """Their sizes in bytes, by absolute path."""
     fps: float | None = None
+    frames: int | None = None
     side_by_side: bool = False
     schemes: tuple[Naming, ...] = ()
 
@@ -87,7 +88,8 @@ class Sightings:
         self.origins = {
             origin.source: origin
             for origin in origins
-            if is_wanted({"source": origin.source}, source, None)
+            # An empty file for an unreadable film would say that it has no fish.
+            if origin.frames != 0 and is_wanted({"source": origin.source}, source, None)
         }
         self.fish = {key: fish for key, fish in self.fish.items() if key[0] in self.origins}
 
