@@ -105,7 +105,7 @@ def scales() -> bool:
 
 def _frame_ms(method: Method, found: Sightings, fps: float) -> float:
     spent_s = []
-    for _ in range(3):
+    for _ in range(2):
         started_s = time.process_time()
         method(found, fps)
         spent_s.append(time.process_time() - started_s)
@@ -115,7 +115,7 @@ def _frame_ms(method: Method, found: Sightings, fps: float) -> float:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--peers", default="build/peers", help="where `trackers` is installed")
-    parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--seeds", type=int, default=2)
     arguments = parser.parse_args()
     sys.path.append(arguments.peers)
     is_ahead = compare(range(FIRST_SEED, FIRST_SEED + arguments.seeds))

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from edge_app.cli.messages import between
 from edge_app.track.mot import read_detections, track_lines
-from edge_app.track.recording import LOST_AFTER_S, track_recording
+from edge_app.track.recording import LOST_AFTER_S, numbers_per_s, track_recording
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -19,6 +19,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--lost-after-s",
         type=between(0.01, 600.0),
+        default=LOST_AFTER_S,
         metavar="S",
         help=f"end a track that has not been seen for this long (default {LOST_AFTER_S:g})",
     )
@@ -29,7 +30,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     found = read_detections(arguments.file)
-    tracks = track_recording(found, arguments.fps, arguments.lost_after_s, not arguments.online)
+    if (fps := numbers_per_s(found, arguments.fps)) != arguments.fps:
+        print(f"Took --fps as the rate of frames picked from a {fps:g} fps film", file=sys.stderr)
+    tracks = track_recording(found, fps, arguments.lost_after_s, not arguments.online)
     sys.stdout.writelines(track_lines(tracks))
     if strays := len(found) - len(tracks):
         print(f"Left out {strays} of {len(found)} boxes as faint and stray", file=sys.stderr)

@@ -193,15 +193,17 @@ SCHOOLS = {
         fish=20, lengths_per_s=4.2, alignment=1.2, cohesion=0.3, current=0.6, darts_per_s=0.5
     ),
     "milling": School(
-        is_from_above=True, room_lengths=(22, 12, 1), milling=1, lengths_per_s=2.3, darts_per_s=0.05
+        is_from_above=True, room_lengths=(22, 12, 1), milling=1, lengths_per_s=2.6, darts_per_s=0.05
     ),
     "darting": School(
         room_lengths=(24, 13, 4), lengths_per_s=1.1, turn_rad_per_s=5, darts_per_s=0.7, alignment=0
     ),
-    "dense": School(fish=40, alignment=1.5, cohesion=0.2, size_spread=0.05, darts_per_s=0.1),
-    "shaken": School(shake_lengths=0.4, lengths_per_s=1.0, alignment=1.0, darts_per_s=0.1),
+    "dense": School(
+        fish=40, alignment=1.5, cohesion=0.2, size_spread=0.05, darts_per_s=0.1, lengths_per_s=2.4
+    ),
+    "shaken": School(shake_lengths=0.3, lengths_per_s=1.0, alignment=1.0, darts_per_s=0.1),
     "passing": School(
-        fish=45, zoom=1.8, room_lengths=(24, 13, 5), lengths_per_s=2.2, alignment=0.3
+        fish=45, zoom=1.8, room_lengths=(24, 13, 5), lengths_per_s=3.0, alignment=0.3
     ),
     "detected": School(alignment=1.5, box_noise=0.05, missed_share=0.1, false_boxes_per_frame=0.5),
 }

@@ -128,7 +128,7 @@ def _with_hindsight(
     densities = (elapsed_s > 0) * log_density(
         futures - beliefs[:, VALUE], motion.spreads(beliefs), beliefs[:, LENGTH_PX, 0], elapsed_s
     )
-    support = densities[len(rows) :] - densities[pairs.boxes]
+    support: Array = densities[len(rows) :] - densities[pairs.boxes]
     return replace(pairs, gains=pairs.gains + np.logaddexp(support, _WRONG_PATH_ODDS))
 
 

@@ -14,7 +14,8 @@ from edge_app.track.sway import Sway
 _REACH_LENGTHS, _REACH_SPREADS = 1.5, 4.0
 _OUTSIDE_LENGTHS, _EDGE_LENGTHS = 0.1, 0.3
 _SHORT_STEP_S = 0.25
-_LEAST_SIZE_VAR = 0.05**2
+_LEAST_SIZE_VAR, _LONE_SIZE_VAR = 0.05**2, 0.3**2
+_MOST_PER_SQUARE_LENGTH = 0.5
 # Natural logarithms of odds.
 _CONTINUING_ODDS, _LEAST_ODDS = 12.5, 8.0
 _TURNOVER_COST = 3.5
@@ -123,8 +124,10 @@ def _log_crowding(values: Array, view: Box) -> float:
     if not len(values):
         return 0.0
     per_square_length = (diagonals_px(values) ** 2).sum() / max(view.area, 1e-12)
-    size_var = values[:, SIZE].var(axis=0) + _LEAST_SIZE_VAR + 0.3**2 / len(values) ** 2
-    return math.log(min(per_square_length, 2.0) / (2 * np.pi * math.sqrt(size_var.prod())))
+    size_var = values[:, SIZE].var(axis=0) + _LEAST_SIZE_VAR + _LONE_SIZE_VAR / len(values) ** 2
+    return math.log(
+        min(per_square_length, _MOST_PER_SQUARE_LENGTH) / (2 * np.pi * math.sqrt(size_var.prod()))
+    )
 
 
 def _margins_px(values: Array, view: Box) -> Array:

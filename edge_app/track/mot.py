@@ -56,8 +56,8 @@ def _read(path: Path) -> tuple[Array, Sightings]:
     for name, column, least in (("frame", frames, 0), ("id", numbers, -1)):
         is_wrong = (column % 1 != 0) | (column < least) | (column > _MAX_WHOLE_NUMBER)
         _refuse(path, lines, is_wrong, f"the {name} must be a whole number, {least} or more")
-    _refuse(path, lines, (boxes[:, 2:] < 0).any(axis=1), "the width or height is negative")
-    is_huge = (np.abs(boxes) > _MAX_COORDINATE_PX).any(axis=1)
+    _refuse(path, lines, boxes[:, 2:].min(axis=1) < 0, "the width or height is negative")
+    is_huge = np.abs(boxes).max(axis=1) > _MAX_COORDINATE_PX
     _refuse(path, lines, is_huge, f"the box is past the limit of {_MAX_COORDINATE_PX:,} px")
     is_crowded = frames[MAX_BOXES_PER_FRAME:] == frames[:-MAX_BOXES_PER_FRAME]
     crowded = f"this frame is past the limit of {MAX_BOXES_PER_FRAME:,} boxes"

@@ -9,16 +9,15 @@ from edge_app.track.linking import link
 from edge_app.track.sightings import Sightings
 
 LOST_AFTER_S = 2.0
-_SPARSE_LIFETIME_STEPS, _SPARSE_MIN_FRAMES = 4, 5
+_SPARSE_MIN_FRAMES, _FASTEST_CAMERA_FPS = 5, 120
 _SURE_SCORE, _SURE_SIGHTINGS = 0.5, 3
 
 
 def track_recording(
-    found: Sightings, fps: float, lost_after_s: float | None = None, looks_ahead: bool = True
+    found: Sightings, fps: float, lost_after_s: float = LOST_AFTER_S, looks_ahead: bool = True
 ) -> Sightings:
     """The boxes with their identities, less stray ones: those both faint and hardly seen again."""
     scores = _probabilities(found.scores)
-    lost_after_s = lost_after_s or _lifetime_s(found, fps)
     numbers = link(replace(found, scores=scores), fps, lost_after_s, looks_ahead)
     is_sure = np.bincount(numbers, scores >= _SURE_SCORE) > 0
     is_kept = is_sure | (np.bincount(numbers) >= _SURE_SIGHTINGS)
@@ -31,7 +30,11 @@ def _probabilities(scores: Array) -> Array:
     return scores if is_telling else np.ones(len(scores))
 
 
-def _lifetime_s(found: Sightings, fps: float) -> float:
-    """Where only every so many frames were looked at, a track must outlast a few of the steps."""
-    is_sparse = found.usual_step > 1 and len(np.unique(found.frames)) >= _SPARSE_MIN_FRAMES
-    return max(LOST_AFTER_S, is_sparse * _SPARSE_LIFETIME_STEPS * found.usual_step / fps)
+def numbers_per_s(found: Sightings, fps: float) -> float:
+    """`fps`, unless it is plainly the rate of listed frames that keep a faster film's numbers.
+
+    Plainly: they would be a second or more apart, and read the other way they suit a camera.
+    """
+    step = found.usual_step
+    is_sparse = step > 1 and len(np.unique(found.frames)) >= _SPARSE_MIN_FRAMES
+    return fps * step if is_sparse and fps <= step <= _FASTEST_CAMERA_FPS / fps else fps

@@ -26,9 +26,10 @@ class Sway:
         """Running sums, whose ratio is how much of one step's velocity is left in the next."""
         self._is_seen = False
 
-    def offset(self, time_s: float) -> Array:
-        """In the four channels, at a time in the latest step."""
-        return np.append(self._offset_px + self._px_per_s * (time_s - self._time_s), (0, 0))
+    def offset(self, time_s: float | Array) -> Array:
+        """In the four channels, at a time in the latest step, or at a column of such times."""
+        offset_px = self._offset_px + self._px_per_s * (time_s - self._time_s)
+        return np.concatenate([offset_px, np.zeros_like(offset_px)], axis=-1)
 
     def advance(self, time_s: float) -> None:
         self._time_s, self.step_s = time_s, max(time_s - self._time_s, 0.0)

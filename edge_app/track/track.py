@@ -8,8 +8,6 @@ import numpy as np
 from edge_app.arrays import Array
 from edge_app.geometry import Box
 from edge_app.orient.pose import Facing
-from edge_app.track.matching import Matcher
-from edge_app.track.motion import channels
 
 _COAST_S = 0.8
 """A missing fish is expected to glide to a halt over about this long."""
@@ -26,9 +24,8 @@ class Track:
     box: Box
     born_s: float
     seen_s: float
-    _matcher: Matcher
-    belief: Array = field(init=False)
-    """What the matcher predicts from. It takes boxes as they come, so it can follow a dart."""
+    given_box: Box = field(init=False)
+    """The last box as it came. `box` is steadied, which would hide a dart from the matching."""
     velocity_px_per_s: tuple[float, float] | None = None
     """In the picture, by the sides of the box that the frame does not cut."""
     misses: int = 0
@@ -39,7 +36,7 @@ class Track:
     """As its landmarks last showed. A fish is expected ahead of itself rather than behind."""
 
     def __post_init__(self) -> None:
-        self.belief = self._matcher.motion.begin(self._channels(self.box, self.seen_s))
+        self.given_box = self.box
 
     def expected_box(self, time_s: float) -> Box:
         glide_s = _COAST_S * math.tanh((time_s - self.seen_s) / _COAST_S)
@@ -57,9 +54,7 @@ class Track:
 
     def move_to(self, box: Box, time_s: float) -> None:
         elapsed_s = time_s - self.seen_s
-        motion = self._matcher.motion
-        ahead = motion.predict(self.belief, np.array(max(elapsed_s, 0.0)))
-        self.belief = motion.correct(ahead, self._channels(box, time_s))
+        self.given_box = box
         if self.is_confirmed:
             box = self._steadied(box, time_s)
         if elapsed_s > 0:
@@ -68,10 +63,6 @@ class Track:
             x, y = (measured + memory * ((self.velocity_px_per_s or 0.0) - measured)).tolist()
             self.velocity_px_per_s = x, y
         self.box, self.seen_s, self.misses = box, time_s, 0
-
-    def _channels(self, box: Box, time_s: float) -> Array:
-        values: Array = channels(np.array(box)) - self._matcher.sway.offset(time_s)
-        return values
 
     def _steadied(self, box: Box, time_s: float) -> Box:
         """A fish changes size slowly. A box that swells at once has taken in weed or a neighbour,

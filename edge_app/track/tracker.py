@@ -20,8 +20,8 @@ _STRAY_LENGTHS_PER_S = 0.8
 _UNKNOWN_SPEED_LENGTHS_PER_S = 3.0
 _MAX_STRAY_LENGTHS = 1.5
 _NEAR_GAIN = 3.0
-_MAX_LOG_SIZE_CHANGE, _STEADY_LOG_SIZE_CHANGE = 1.2, 0.48
-_DOUBTED_SHARE = 0.7
+_MAX_LOG_SIZE_CHANGE, _CLUTTER_LOG_SIZE_CHANGE = 1.2, 0.48
+_OWN_LENGTHS, _DOUBTED_SHARE = 0.4, 0.7
 _YOUTH_S = 1.2
 _BACKWARDS_COST, _BACKWARDS_LENGTHS = 3.0, 0.2
 _RIGHTWARD = {"left": -1, None: 0, "right": 1}
@@ -33,6 +33,8 @@ class Tracker:
         self._lost_after_s = lost_after_s
         self._numbers = numbers or itertools.count(1)
         self._matcher = Matcher(Motion())
+        self._beliefs: dict[Track, tuple[Array, float]] = {}
+        """With the time of the last box that each has taken in."""
         self.tracks: list[Track] = []
 
     def assign(
@@ -58,7 +60,7 @@ class Tracker:
         spare = np.delete(np.arange(len(boxes)), columns)
         for column in spare[~_is_same_body(boxes[spare], boxes[columns])]:
             number, box = next(self._numbers), detections[column].box
-            owners[column] = track = Track(number, frame, box, time_s, time_s, self._matcher)
+            owners[column] = track = Track(number, frame, box, time_s, time_s)
             self.tracks.append(track)
         return owners
 
@@ -71,15 +73,28 @@ class Tracker:
         return lost
 
     def _expected(self, tracks: Sequence[Track], time_s: float) -> Expected:
-        motion = self._matcher.motion
-        beliefs = np.array([t.belief for t in tracks]) if tracks else motion.begin(np.zeros((0, 4)))
         elapsed_s = np.maximum([time_s - track.seen_s for track in tracks], 0.0)
         return Expected(
-            motion.predict(beliefs, elapsed_s),
+            self._matcher.motion.predict(self._caught_up(tracks), elapsed_s),
             elapsed_s,
             is_missing=np.array([track.misses > 0 for track in tracks], bool),
             is_fish=np.array([track.is_confirmed for track in tracks], bool),
         )
+
+    def _caught_up(self, tracks: Sequence[Track]) -> Array:
+        """The tracks' beliefs, after the last box that each was moved to. At once is cheaper."""
+        motion, seen_s = self._matcher.motion, np.array([track.seen_s for track in tracks])
+        values = channels(np.reshape([track.given_box for track in tracks], (-1, 4)))
+        values -= self._matcher.sway.offset(seen_s[:, None])
+        beliefs, believed_s = motion.begin(values), seen_s.copy()
+        for row, track in enumerate(tracks):
+            if track in self._beliefs:
+                beliefs[row], believed_s[row] = self._beliefs[track]
+        moved = seen_s > believed_s
+        ahead = motion.predict(beliefs[moved], (seen_s - believed_s)[moved])
+        beliefs[moved] = motion.correct(ahead, values[moved])
+        self._beliefs = dict(zip(tracks, zip(beliefs, seen_s, strict=True), strict=True))
+        return beliefs
 
     def _revised(
         self, pairs: Candidates, tracks: Sequence[Track], boxes: Array, time_s: float
@@ -107,10 +122,15 @@ class Tracker:
         # A fish grows as it swims into view, but old clutter must not latch on to one that passes.
         is_fish = by_pair([track.is_confirmed for track in tracks])
         is_clutter = ~is_fish & by_pair([time_s - track.born_s > _YOUTH_S for track in tracks])
-        is_near, is_steady = nearness > 0, size_changes < _STEADY_LOG_SIZE_CHANGE
-        is_allowed = np.where(is_clutter, is_near & is_steady, is_near | is_steady)
-        is_allowed &= size_changes < _MAX_LOG_SIZE_CHANGE
-        return replace(pairs, gains=is_allowed * gains * np.where(is_fish, 1, _DOUBTED_SHARE))
+        stays_put = (nearness > 0) & (size_changes < _CLUTTER_LOG_SIZE_CHANGE)
+        is_allowed = np.where(is_clutter, stays_put, size_changes < _MAX_LOG_SIZE_CHANGE)
+        gains *= is_allowed
+
+        # Clutter that has lain still may predict a box better than the fish to which it belongs.
+        is_own = is_fish & (strays < _OWN_LENGTHS)
+        _, claimed = replace(pairs, gains=is_own * gains).best()
+        doubted = np.where(np.isin(pairs.boxes, claimed), 0, _DOUBTED_SHARE)
+        return replace(pairs, gains=gains * np.where(is_fish, 1, doubted))
 
 
 def _reach_lengths(track: Track, time_s: float) -> float:

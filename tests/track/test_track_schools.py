@@ -79,6 +79,17 @@ def test_a_fish_keeps_its_box_as_it_swims_over_clutter():
         assert follow(tracker, boxes, step / 5, is_confirmed=False)[0] == 1
 
 
+def test_a_loose_box_stays_with_its_fish_though_clutter_predicts_it_better():
+    tracker, fish, loose = Tracker(lost_after_s=2), Box(400, 290, 240, 50), Box(280, 285, 340, 75)
+    follow(tracker, [fish], 0)
+    for step in range(1, 8):
+        follow(
+            tracker, [fish, loose._replace(y=345 - 7.5 * step, x=230 + 6 * step)], step / 5, False
+        )
+    assert len(tracker.tracks) == 2
+    assert follow(tracker, [loose], 1.6, is_confirmed=False) == [1]
+
+
 def test_a_knock_to_the_camera_is_not_taken_for_swimming():
     """It moves the picture so far that each fish lands nearer to where its neighbour was."""
     tracker = Tracker(lost_after_s=2)
