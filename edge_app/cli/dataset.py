@@ -16,9 +16,14 @@ from edge_app.cli import dataset_options
 from edge_app.cli.messages import print_error
 from edge_app.detect.classic import Presets, load_presets
 from edge_app.errors import FishgaugeError
-from edge_app.pipeline import TrackSettings
 from edge_app.studio.dataset.extraction import ExtractionSettings
-from edge_app.studio.dataset.finders import ClassicFinder, Finder, NetworkFinder
+from edge_app.studio.dataset.finders import (
+    MIN_UNVERIFIED_SCORE,
+    MIN_VERIFIED_SCORE,
+    ClassicFinder,
+    Finder,
+    NetworkFinder,
+)
 from edge_app.studio.dataset.harvest import Harvester
 from edge_app.studio.dataset.history import History
 from edge_app.studio.dataset.loop import Loop, TooLittleError, read_given_labels
@@ -27,7 +32,6 @@ from edge_app.studio.dataset.store import Dataset
 from edge_app.studio.dataset.videos import Video, identity_of
 
 _USUAL_ROUNDS, _MIN_VIDEOS_PER_ROUND = 3, 4
-_PAPER_MIN_SCORE = 0.3
 
 configure = dataset_options.configure
 
@@ -119,8 +123,8 @@ def _classic_finders(
 
 def _network_finder(arguments: argparse.Namespace, model: Path) -> NetworkFinder:
     if arguments.no_verifier:
-        return NetworkFinder(model.absolute(), None, arguments.min_score or _PAPER_MIN_SCORE)
-    min_score = arguments.min_score or TrackSettings().min_score
+        return NetworkFinder(model.absolute(), None, arguments.min_score or MIN_UNVERIFIED_SCORE)
+    min_score = arguments.min_score or MIN_VERIFIED_SCORE
     return NetworkFinder(model.absolute(), arguments.verifier.absolute(), min_score)
 
 

@@ -49,7 +49,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--min-score",
         type=between(0.01, 1.0),
         metavar="S",
-        help="the least that gets a label (default: as the rig's, or 0.3 with --no-verifier)",
+        help="the least that gets a label (default: 0.75, or 0.3 with --no-verifier)",
     )
 
     add = parser.add_argument_group("extraction").add_argument

@@ -2,6 +2,7 @@
 
 from datetime import datetime, time
 from pathlib import Path
+from types import SimpleNamespace
 
 import cv2
 import numpy as np
@@ -164,6 +165,8 @@ def test_regions_vary_and_keep_clear_of_what_may_be_a_fish():
 class ShortSighted:
     """Sees dark shapes that span a tenth to a third of its view."""
 
+    network = SimpleNamespace(input_size_px=(320, 180))
+
     def detect(self, image, min_score):
         outlines, _ = cv2.findContours(
             np.uint8(image[..., 0] < 60), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE
@@ -178,6 +181,11 @@ def test_all_resolutions_find_each_fish_once():
     assert len(ShortSighted().detect(image, 0.5)) == 1
     found = sorted(one.box for one in detect_at_all_resolutions(ShortSighted(), image, 0.5))
     assert all(box.iou(true) > 0.8 for box, true in zip(found, sorted(fish), strict=True))
+
+
+def test_a_small_frame_is_not_blown_up_in_tiles():
+    image = cv2.resize(water(Box(20, 20, 32, 14)), None, fx=0.5, fy=0.5)
+    assert not detect_at_all_resolutions(ShortSighted(), image, 0.5)
 
 
 def test_one_frame_a_second_unless_nothing_has_changed():

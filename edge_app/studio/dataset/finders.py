@@ -17,6 +17,10 @@ from edge_app.track.evidence import final_score
 
 Find = Callable[[Frame], list[Detection]]
 
+MIN_VERIFIED_SCORE = 0.75
+"""Above the rig's, which has several frames to go by. A wrong label costs more than a lost one."""
+MIN_UNVERIFIED_SCORE = 0.3
+"""The paper's Table 1."""
 DOUBTFUL_SHARE = 0.7
 """A box above this share of the least score gets no label, but is not shown as background."""
 _MAX_PROPOSALS = 100

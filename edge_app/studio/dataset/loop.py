@@ -105,7 +105,10 @@ def read_given_labels(
 
 def _check_enough(lessons: Sequence[LabelledImage], yardstick: Yardstick) -> None:
     if not count_fish(lessons):
-        raise TooLittleError("no fish has been extracted to train on")
+        raise TooLittleError(
+            "no fish to train on; to search again, use a new --out with a lower --min-score "
+            "or with --classic"
+        )
     if count_fish(yardstick.images) < MIN_TEST_FISH:
         raise TooLittleError(
             f"a new model cannot be scored: that takes {MIN_TEST_FISH} fish in videos that it is "

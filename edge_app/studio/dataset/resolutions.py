@@ -18,18 +18,20 @@ from edge_app.geometry import Box
 _TILES_PER_SIDE = (2, 3)
 _TILE_OVERLAP_SHARE = 0.3
 _TILE_EDGE_SHARE = 0.015
+_MAX_ENLARGEMENT = 1.6
+"""Tiles with fewer pixels than this allows show nothing new, and only add false alarms."""
 _FAR_ZOOM = 0.55
 _SAME_FISH_IOU = 0.4
 """The paper's Table 1."""
 _PART_SHARE = 0.75
-"""A box that lies this much inside a better one, or around it, is another view of that fish."""
+"""A box that lies this much inside a better one is a part of that fish."""
 _MAX_PER_VIEW = 100
 
 
 def detect_at_all_resolutions(
     detector: Detector, image: Image, min_score: float
 ) -> list[Detection]:
-    """At 0.55, 1, 1.7 and 2.4 times the detector's own resolution. Best first."""
+    """At 0.55 and 1 times the detector's resolution, and if the frame allows, 1.7 and 2.4."""
     found = detector.detect(image, min_score)[:_MAX_PER_VIEW]
     found += _from_afar(detector, image, min_score)
     for count in _TILES_PER_SIDE:
@@ -49,7 +51,7 @@ def suppress(detections: Iterable[Detection]) -> list[Detection]:
             sides = np.minimum(ends, ends[best]) - np.maximum(starts, starts[best])
             shared = sides.clip(min=0).prod(axis=1)
             is_open &= shared <= _SAME_FISH_IOU * (areas + areas[best] - shared)
-            is_open &= shared <= _PART_SHARE * np.minimum(areas, areas[best])
+            is_open &= shared <= _PART_SHARE * areas
     return kept
 
 
@@ -71,6 +73,9 @@ def _in_tiles(
     rows, columns = image.shape[:2]
     zoom = count - (count - 1) * _TILE_OVERLAP_SHARE
     width, height = max(1, round(columns / zoom)), max(1, round(rows / zoom))
+    input_width, input_height = detector.network.input_size_px
+    if min(input_width / width, input_height / height) > _MAX_ENLARGEMENT:
+        return
     edge_px = _TILE_EDGE_SHARE * max(width, height)
     for left, top in itertools.product(
         np.linspace(0, columns - width, count, dtype=int).tolist(),
