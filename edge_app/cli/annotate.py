@@ -8,7 +8,7 @@ import msgspec
 
 from edge_app.capture.video import VIDEO_SUFFIXES
 from edge_app.config import load_config
-from edge_app.stages import LandmarkSettings
+from edge_app.stages import DetectorSettings, LandmarkSettings
 from edge_app.studio.editor.editor import Choices, Editor
 from edge_app.studio.editor.frames import add_pictures, is_analysis
 from edge_app.studio.labels.files import EDITOR_FILE
@@ -48,13 +48,15 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     settings, config = web_settings(arguments), load_config(arguments.config)
-    landmarks = config.landmarks
+    # A rig's config may name accelerators that this machine lacks.
+    detector = DetectorSettings(config.detector.model, config.detector.verifier)
+    landmarks = msgspec.structs.replace(config.landmarks, aligner="native")
     if arguments.model:
         landmarks = msgspec.structs.replace(landmarks, model=arguments.model, quadrant_models=())
     path = _with_pictures(arguments.path, arguments.sources)
     is_model_chosen = bool(arguments.model) or landmarks.model != LandmarkSettings().model
     choices = Choices(
-        path, arguments.scheme, config.detector, landmarks, arguments.pictures, is_model_chosen
+        path, arguments.scheme, detector, landmarks, arguments.pictures, is_model_chosen
     )
     with contextlib.closing(Editor(choices)) as editor:
         print(f"{len(editor.names)} pictures; changes are saved to {editor.workspace.labels.path}")

@@ -50,7 +50,9 @@ class Copies:
             if (new := _moved(one, window, mirror))
         ]
         try:
-            sheet = workspace.save(name_from(workspace.labels.folder, path), None, moved, True)
+            sheet = workspace.save(
+                name_from(workspace.labels.folder, path), None, moved, bool(moved)
+            )
         except BaseException:
             path.unlink()
             raise

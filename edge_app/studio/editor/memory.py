@@ -1,5 +1,6 @@
 """A hidden SQLite file beside the labels, for what they cannot hold. It is also the save lock."""
 
+import os
 import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -23,6 +24,8 @@ class Memory:
 
     def __init__(self, labels: Path) -> None:
         is_folder = labels.is_dir()
+        if not os.access(folder := labels if is_folder else labels.parent, os.W_OK):
+            raise FishgaugeError(f"{folder}: labels cannot be saved, since the folder is read-only")
         self._path = (
             labels / ".editor.sqlite"
             if is_folder

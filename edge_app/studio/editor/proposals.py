@@ -18,6 +18,8 @@ _MIN_SCORE = 0.5
 _MAX_FISH = 30
 _FILLED_SHARE = 0.85
 _SAME_FISH_IOU = 0.7
+_FIN_SHARE = 0.08
+"""The landmarks lie at the fins' bases; the box must hold their tips."""
 _DECIMALS = 2
 
 
@@ -64,7 +66,8 @@ class Proposer:
             for (x, y), is_in in zip(points.tolist(), is_inside, strict=True)
         )
         if view.is_fitted:  # Such a box holds the whole fish, where the detector's may not.
-            box = view.fit.body
+            body = view.fit.body
+            box = Box.centred(*body.centre, body.w, body.h + _FIN_SHARE * body.diagonal)
         fish = msgspec.structs.replace(fish, box=_rounded(box.clipped(*size)), points=placed)
         is_cut = not is_inside.all() or (view.rejected == "cut_by_frame" and not view.is_fitted)
         return Proposal(fish, view.fit.expected_error, is_cut, view.is_fitted)

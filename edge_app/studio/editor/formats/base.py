@@ -2,7 +2,7 @@
 
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from edge_app.errors import FishgaugeError
@@ -134,6 +134,11 @@ class LabelFile(Labels):
 
     @abstractmethod
     def _drop(self, name: str) -> None: ...
+
+
+def with_suffix(names: Iterable[str], suffixes: Iterable[str]) -> list[str]:
+    endings = tuple(suffixes)
+    return [name for name in names if name.lower().endswith(endings)]
 
 
 def name_from(folder: Path, path: Path) -> str:

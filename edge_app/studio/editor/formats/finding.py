@@ -6,7 +6,7 @@ from unicodedata import normalize
 
 from edge_app.capture.stills import STILL_SUFFIXES, list_names
 from edge_app.errors import FishgaugeError
-from edge_app.studio.editor.formats.base import LabelFile, Labels, name_from
+from edge_app.studio.editor.formats.base import LabelFile, Labels, name_from, with_suffix
 from edge_app.studio.editor.formats.coco import CocoFile
 from edge_app.studio.editor.formats.dlib_xml import DlibFile
 from edge_app.studio.editor.formats.pts import PtsFolder
@@ -19,6 +19,7 @@ _FILE_KINDS: dict[str, Callable[[Path], Labels]] = {
     ".xml": DlibFile,
     ".tps": TpsFile,
 }
+_YOLO_FILE = "data.yaml"
 _YOLO_SUFFIXES = (".yaml", ".yml")
 _SIGNS = {
     ".json": b'"annotations"',
@@ -36,6 +37,8 @@ def open_labels(path: Path) -> tuple[Labels, list[str]]:
     """The labels and their pictures. A folder also brings the pictures that its labels lack."""
     if not path.exists():
         raise FishgaugeError(f"{path}: no such file or folder")
+    if (path / _YOLO_FILE).is_file() and not (path / EDITOR_FILE).exists():
+        path /= _YOLO_FILE  # It lists its own pictures.
     if not path.is_dir():
         labels = _open_file(path)
         return labels, labels.names()
@@ -44,9 +47,7 @@ def open_labels(path: Path) -> tuple[Labels, list[str]]:
     names = labels.names()
     if isinstance(labels, LabelFile):
         prefix = name_from(labels.folder, path / "x").removesuffix("x")
-        suffixes = tuple(STILL_SUFFIXES)
-        pictures = [prefix + name for name in listed if name.lower().endswith(suffixes)]
-        names += _unlisted(pictures, names)
+        names += _unlisted([prefix + name for name in with_suffix(listed, STILL_SUFFIXES)], names)
     return labels, names
 
 
@@ -65,21 +66,19 @@ def _open_file(path: Path) -> Labels:
     if suffix in _YOLO_SUFFIXES:
         return YoloFolder(path)
     if suffix == ".pts":
-        return PtsFolder(path.parent, list_names(path.parent, {".pts"}))
+        return PtsFolder(path.parent, list_names(path.parent, {*STILL_SUFFIXES, ".pts"}))
     raise FishgaugeError(f"{path}: give a folder of pictures, a label file or a video")
 
 
 def _open_folder(folder: Path, listed: list[str]) -> Labels:
     if EDITOR_FILE in listed:
         return CocoFile(folder / EDITOR_FILE)
-    if shapes := [name for name in listed if name.lower().endswith(".pts")]:
-        return PtsFolder(folder, shapes)
+    if with_suffix(listed, {".pts"}):
+        return PtsFolder(folder, listed)
     files = [
         folder / name
-        for name in listed
-        if name.lower().endswith(tuple(_SIGNS))
-        and name.lower().rpartition("/")[0] in ("", _LABEL_FOLDER)
-        and _holds_labels(folder / name)
+        for name in with_suffix(listed, _SIGNS)
+        if name.lower().rpartition("/")[0] in ("", _LABEL_FOLDER) and _holds_labels(folder / name)
     ]
     if len(files) > 1:
         raise FishgaugeError(f"{folder}: name the labels to edit, such as {files[0]} or {files[1]}")

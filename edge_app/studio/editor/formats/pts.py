@@ -9,12 +9,12 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
-from edge_app.capture.stills import STILL_SUFFIXES, list_names
+from edge_app.capture.stills import STILL_SUFFIXES
 from edge_app.errors import FishgaugeError
 from edge_app.geometry import Box
 from edge_app.studio.atomic import replace_file
 from edge_app.studio.editor.fish import Fish
-from edge_app.studio.editor.formats.base import Stamp, exact_text, line_end, stamp_of
+from edge_app.studio.editor.formats.base import Stamp, exact_text, line_end, stamp_of, with_suffix
 from edge_app.studio.editor.formats.file_per_picture import FilePerPicture
 from edge_app.studio.labels import pts
 from edge_app.studio.labels.marks import UNMARKED
@@ -54,15 +54,16 @@ class _Rectangles:
 class PtsFolder(FilePerPicture):
     max_fish = 1
 
-    def __init__(self, folder: Path, files: Sequence[str]) -> None:
+    def __init__(self, folder: Path, listed: Sequence[str]) -> None:
         super().__init__(folder)
+        self._names, files = with_suffix(listed, STILL_SUFFIXES), with_suffix(listed, {".pts"})
         self._spelt = {name.casefold(): name for name in files}
         self._rectangles: dict[Path, tuple[tuple[Stamp, Stamp], _Rectangles | None]] = {}
         counts = (len(pts.read_points(folder / name)[1]) for name in files)
         self.point_count = next(filter(None, counts), 0)
 
     def names(self) -> list[str]:
-        return list_names(self.folder, STILL_SUFFIXES)
+        return self._names
 
     def forget(self, name: str) -> None:
         file = self._file(name)

@@ -1,6 +1,5 @@
 """YOLO-pose. Classes, splits, visibility flags and `data.yaml` are kept."""
 
-import os
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -36,7 +35,7 @@ class YoloFolder(FilePerPicture):
         prefixes: dict[str, str] = {}
         self._names = {}
         for picture in self._settings.pictures:
-            parent, name = os.path.split(picture)
+            parent, _, name = str(picture).rpartition("/")
             if parent not in prefixes:
                 prefixes[parent] = name_from(self.folder, picture).removesuffix(name)
             self._names[prefixes[parent] + name] = picture

@@ -27,7 +27,9 @@ let chosen = null;
 let current = null;
 let isWaiting = false;
 
-const pictureUrl = (name, look) => url("/api/picture", { name, look, run: setup.run });
+/** An undone copy's name is given again, so a browser must not take it for the same picture. */
+const undoneCopies = new Map();
+const pictureUrl = (name, look) => url("/api/picture", { name, look, run: setup.run + (undoneCopies.get(name) ?? "") });
 const look = () => (view.isEnhanced ? "enhanced" : "plain");
 
 async function loadImage(source) {
@@ -222,6 +224,7 @@ async function travel(from, to) {
   if (step.sheet !== sheet && !(await saver.flush())) return;
   if (step.order && from === "undo") {
     await postJson("/api/discard", { name: step.copy, revision: sheets.get(step.copy).revision });
+    undoneCopies.set(step.copy, Date.now());
     queue.forget(step.copy);
     await load(step.order.name);
   } else if (step.order) {

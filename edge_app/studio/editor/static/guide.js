@@ -17,7 +17,7 @@ export class Guide {
 
   render(allFish, fish, current) {
     const [step, title] =
-      !fish ? ["No fish", "Add one, or go on"]
+      !fish ? ["No fish", "Nothing to place"]
       : current === null ? ["Every point is set", isConfirmed(fish) ? "Confirmed" : "Confirm the fish"]
       : [`Point ${current + 1} of ${this.names.length}`, this.names[current]];
     $("#step").textContent = step;

@@ -53,6 +53,8 @@ export class Queue {
 
   forget(name) {
     this.#trail = this.#trail.filter((other) => other !== name);
+    this.#ranked = this.#ranked.filter((other) => other !== name);
+    this.#rows.delete(name);
   }
 
   async refresh() {
@@ -91,13 +93,21 @@ export class Queue {
 
   #row(name) {
     const thumbnail = el("img", { loading: "lazy", alt: "", src: this.pictureUrl(name, "thumbnail") });
-    return el("li", null, el("button", { title: name, onclick: () => this.open(name) },
+    const onclick = () => {
+      // The rows above are fixed too, or this one would jump to the top.
+      if (!this.#trail.includes(name)) this.#trail = this.names.slice(0, this.names.indexOf(name) + 1);
+      this.open(name);
+    };
+    return el("li", null, el("button", { title: name, onclick },
       thumbnail, el("span", { class: "ellipsis" }, shortened(name)), el("span", { class: "state" })));
   }
 }
 
 /** Frames of one video differ only at the end of their names. */
-const shortened = (name) => (name.length > 19 ? `…${name.slice(-17)}` : name);
+function shortened(name) {
+  const letters = [...name.replace(/\.\w+$/, "")];
+  return letters.length > 16 ? `…${letters.slice(-15).join("")}` : letters.join("");
+}
 
 function describe({ state, doubt } = {}) {
   if (state === "unsure") return [`Doubt ${number(100 * doubt, 1)}%`, "warn"];

@@ -6,6 +6,7 @@ import { Verdicts, fishOf, placesOf } from "./verdicts.js";
 
 const TILE_ASPECT = 3 / 2;
 const TILE_MARGIN = 1.3;
+const SEEN_SHARE = 0.75;
 const WORDS = { undecided: "undecided", accept: "accepted", not_fish: "not fish", reject: "rejected" };
 const TONES = { undecided: "", accept: "good", not_fish: "warn", reject: "bad" };
 const KEYS = { a: "accept", x: "not_fish", r: "reject", u: "clear", n: "add", l: "type", pageup: "previous", pagedown: "next" };
@@ -13,6 +14,11 @@ const KEYS = { a: "accept", x: "not_fish", r: "reject", u: "clear", n: "add", l:
 const verdicts = new Verdicts(() => load(offset));
 const boxer = new Boxer($("#picture"), rebox);
 const selected = new Set();
+const seen = new WeakSet();
+const watcher = new IntersectionObserver((entries) => {
+  for (const entry of entries) if (entry.intersectionRatio >= SEEN_SHARE) seen.add(entry.target);
+  render();
+}, { threshold: SEEN_SHARE });
 let page = null;
 let tiles = [];
 let offset = 0;
@@ -38,11 +44,14 @@ async function load(from, wanted) {
     isLoading = false;
   }
   offset = from;
+  watcher.disconnect();
   verdicts.counts = page.counts;
   verdicts.pictures = new Map(Object.entries(page.pictures));
   classes = [...new Set([...classes, ...page.classes])]; // a class keeps its number key
   tiles = page.tiles.map(([id, place]) => newTile(page.pictures[id], place));
   $("#tiles").replaceChildren(...(tiles.length ? tiles.map((tile) => tile.node) : [emptyNote()]));
+  $("#tiles").scrollTop = 0;
+  $("#filters").hidden = !Object.keys(page.counts).length;
   fillChoices("class_name", "Any class", page.classes.map((name) => [name, name]));
   fillChoices("video", "Any video", Object.entries(page.videos));
   moveTo(Math.max(tiles.findIndex((tile) => isSame(tile, wanted)), 0));
@@ -70,6 +79,7 @@ function newTile(picture, place) {
   tile.node = el("div", { class: "tile", role: "option", onclick: (event) => pick(tiles.indexOf(tile), event) },
     el("div", { class: "stage" }, el("img", { src: pictureUrl(picture), alt: "", loading: "lazy", draggable: "false" }), el("span", { class: "box" })),
     el("p", null, el("span", { class: "ellipsis" }), el("span")));
+  watcher.observe(tile.node);
   return tile;
 }
 
@@ -77,7 +87,8 @@ function paint(tile) {
   const { node, picture } = tile;
   const fish = fishOf(tile);
   node.setAttribute("aria-selected", selected.has(tile));
-  if (tile.painted === (tile.painted = JSON.stringify(fish))) return;
+  if (tile.painted === JSON.stringify(fish)) return;
+  tile.painted = JSON.stringify(fish);
   const [x, y, w, h] = fish.box;
   const width = TILE_MARGIN * Math.max(w, h * TILE_ASPECT);
   const height = width / TILE_ASPECT;
@@ -93,9 +104,9 @@ function paint(tile) {
   note.textContent = fish.decision === "undecided" ? number(fish.score, 2) : WORDS[fish.decision];
 }
 
-function moveTo(index, extends_ = false) {
+function moveTo(index, isRange = false) {
   cursor = Math.min(Math.max(index, 0), tiles.length - 1);
-  if (!extends_) anchor = cursor;
+  if (!isRange) anchor = cursor;
   selected.clear();
   for (const tile of tiles.slice(Math.min(anchor, cursor), Math.max(anchor, cursor) + 1)) selected.add(tile);
   render();
@@ -150,6 +161,9 @@ function relabel(name) {
 
 const undecided = () => tiles.filter((tile) => fishOf(tile).decision === "undecided");
 
+/** An accepted fish counts as a person's, so none is accepted in bulk before it has been on screen. */
+const seenUndecided = () => undecided().filter((tile) => seen.has(tile.node));
+
 /** Fish that no longer pass the filters have left the list, so the next page starts earlier. */
 function nextOffset() {
   const { show, class_name } = filters();
@@ -173,7 +187,7 @@ const actions = {
     if (isSeveral) selected.clear();
     else moveTo(cursor);
   }],
-  all: [() => tiles.length, () => tiles.forEach((tile) => selected.add(tile))],
+  all: [() => tiles.length, () => seenUndecided().forEach((tile) => selected.add(tile))],
   undo: [() => verdicts.canUndo, () => {
     const before = verdicts.undo();
     const index = tiles.findIndex((tile) => isSame(tile, before.tile));
@@ -183,9 +197,12 @@ const actions = {
   }],
   previous: [() => offset > 0, () => load(Math.max(offset - page.page_size, 0))],
   next: [() => offset + page.tiles.length < page.matching, () => load(nextOffset())],
-  finish: [() => undecided().length, () => {
-    give(undecided(), { decision: "accept" });
-    load(nextOffset());
+  finish: [() => seenUndecided().length, () => {
+    give(seenUndecided(), { decision: "accept" });
+    const [next] = undecided();
+    if (!next) return load(nextOffset());
+    next.node.scrollIntoView({ block: "start" });
+    moveTo(tiles.indexOf(next));
   }],
 };
 
@@ -209,7 +226,7 @@ function render() {
     : selected.size > 1 ? `${selected.size} fish selected`
     : `${number(tile.picture.time_s, 1)} s into ${page.videos[tile.picture.video]}`;
   $("#range").textContent = `${number(offset + 1)}–${number(offset + page.tiles.length)} of ${number(page.matching)}`;
-  $("[data-do=finish]").textContent = `Accept the other ${undecided().length}`;
+  $("[data-do=finish]").textContent = `Accept ${seenUndecided().length} seen`;
   for (const button of $$("[data-do]")) button.disabled = !actions[button.dataset.do][0]();
   $("[data-do=several]").setAttribute("aria-pressed", isSeveral);
   $("[data-do=add]").setAttribute("aria-pressed", boxer.isAdding);
