@@ -14,7 +14,8 @@ def fitted(image: Image, side_px: int) -> Image:
     if shrink <= 1:
         return image
     size = [max(round(side / shrink), 1) for side in image.shape[1::-1]]
-    return cv2.resize(image, size, interpolation=cv2.INTER_AREA)
+    # Below 2, interpolation skips no pixel, and is several times as fast as averaging areas.
+    return cv2.resize(image, size, interpolation=cv2.INTER_LINEAR if shrink < 2 else cv2.INTER_AREA)
 
 
 def jpeg(image: Image, quality: int = 80) -> bytes:
