@@ -57,7 +57,8 @@ class Loop:
         _check_enough(lessons if by_video else [], yardstick)
 
         learnt = record.rounds[record.best - 1].trained_on if record.best else ()
-        new, old = [], list(self.replay)
+        new: list[LabelledImage] = []
+        old = list(self.replay)
         for video, images in by_video.items():
             for image in images:
                 (old if video in learnt and not is_judged(image) else new).append(image)
