@@ -112,6 +112,8 @@ class Pipeline:
         self._tracker = Tracker(settings.lost_after_s, self._numbers)
         self._passages: dict[Track, Passage] = {}
         self._ledgers: dict[int, Ledger] = {}
+        self._handed_over: deque[tuple[float, int, Passage]] = deque()
+        """When a track went on to another fish, with the number of the fish that it left."""
         self.ruler = stages.scale.new_ruler() if stages.scale else None
         self._detect_pacer, self._align_pacer = Pacer(), Pacer()
         self._waiting: list[Frame] = []
@@ -141,8 +143,10 @@ class Pipeline:
             with self.stopwatch("align"):
                 view = gauge.search(frame.image, found.box)
             sightings.append(Sighting(number, found.box, view, gauge, species=ledger.species))
-        for found, reading in zip(detections, self._read(frame, sightings, []), strict=True):
-            ledger = self._ledgers.pop(reading.observation.track)
+        readings = read_frame(self._source, frame, sightings, [], self.ruler)
+        for found, sighting, reading in zip(detections, sightings, readings, strict=True):
+            ledger = self._ledgers.pop(sighting.track)
+            ledger.note(reading, frame, sighting)
             results.observations.append(ledger.enter(reading, found.score))
             results.fish.append(ledger.record(next(self._ids), found.score, reading.gauge, 1))
         if watcher := self.watcher:
@@ -284,14 +288,18 @@ class Pipeline:
         unaligned = [
             box for track, box in boxes.items() if track.is_confirmed and not views.get(track)
         ]
-        readings = self._read(frame, sightings, unaligned)
-        self._held.extend(zip((passage.evidence for passage in seen), readings, strict=True))
-
-    def _read(self, frame: Frame, sightings: list[Sighting], unaligned: list[Box]) -> list[Reading]:
         readings = read_frame(self._source, frame, sightings, unaligned, self.ruler)
-        for sighting, reading in zip(sightings, readings, strict=True):
-            self._ledgers[sighting.track].note(reading, frame, sighting)
-        return readings
+        for passage, sighting, reading in zip(seen, sightings, readings, strict=True):
+            track = passage.track
+            succession = self._ledgers[track.number].succession
+            if succession.is_another_fish(reading.observation) and track.is_confirmed:
+                self._handed_over.append((frame.time_s, track.number, passage))
+                track.number = next(self._numbers)
+                self._open_ledger(track.number)
+                renumbered = dataclasses.replace(reading.observation, track=track.number)
+                reading = dataclasses.replace(reading, observation=renumbered)
+            self._ledgers[track.number].note(reading, frame, sighting)
+            self._held.append((passage.evidence, reading))
 
     def _snapshot(self, frame: Frame) -> Snapshot:
         snapshot = Snapshot(self._source, frame, [], [])
@@ -308,10 +316,14 @@ class Pipeline:
             if evidence.is_fish:
                 ledger = self._ledgers[reading.observation.track]
                 results.observations.append(ledger.enter(reading, evidence.score))
+        while self._handed_over and now_s - self._handed_over[0][0] > hold_back_s:
+            _, number, passage = self._handed_over.popleft()
+            self._close_ledger(number, passage, results)
         for track in self._tracker.expire(now_s):
-            passage, ledger = self._passages.pop(track), self._ledgers.pop(track.number)
-            if passage.evidence.is_fish:
-                score, gauge = passage.evidence.score, passage.gauge
-                results.fish.append(
-                    ledger.record(next(self._ids), score, gauge, gauge.settings.min_frames)
-                )
+            self._close_ledger(track.number, self._passages.pop(track), results)
+
+    def _close_ledger(self, number: int, passage: Passage, results: Results) -> None:
+        ledger, evidence, gauge = self._ledgers.pop(number), passage.evidence, passage.gauge
+        if evidence.is_fish and ledger.has_entries:
+            min_frames = gauge.settings.min_frames
+            results.fish.append(ledger.record(next(self._ids), evidence.score, gauge, min_frames))

@@ -9,6 +9,7 @@ from edge_app.measure.gauge import Gauge
 from edge_app.measure.portrait import Portrait
 from edge_app.measure.reading import Reading, Sighting
 from edge_app.measure.records import FishRecord, Observation
+from edge_app.measure.succession import Succession
 from edge_app.measure.tally import Tally
 from edge_app.species.ballot import Ballot
 
@@ -19,8 +20,9 @@ class Ledger:
     """A reading is noted while its frame is at hand, and entered once the fish is confirmed."""
 
     def __init__(self, settings: MeasureSettings, ballot: Ballot | None) -> None:
-        self.ballot = ballot
+        self.ballot, self.succession = ballot, Succession()
         self._tally, self._broadside = Tally(), Broadside(settings.max_off_broadside_deg)
+        self.has_entries = False
         self._portraits: dict[Gauge, tuple[float, Portrait]] = {}
 
     @property
@@ -45,6 +47,7 @@ class Ledger:
         if not seen.rejected and self._broadside.is_turned(seen.time_s):
             reading = reading.rejected_as("oblique")
         self._tally.add(reading)
+        self.has_entries = True
         return dataclasses.replace(reading.observation, score=score)
 
     def record(self, fish_id: str, score: float, gauge: Gauge, min_frames: int) -> FishRecord:

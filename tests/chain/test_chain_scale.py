@@ -93,21 +93,38 @@ def size(stages):
     return sized
 
 
-def test_a_stocked_pen_meets_the_targets(stages):
-    pen = StereoPen.stocked(4, seed=2)
-    scale = Scale(lambda: StereoRuler(pen.pair, MeasureSettings()), is_stereo=True)
+def follow(stages, pair, frames):
+    scale = Scale(lambda: StereoRuler(pair, MeasureSettings()), is_stereo=True)
     gauge = dataclasses.replace(stages.gauge, is_stereo=True)
     stereo = dataclasses.replace(stages, gauge=gauge, scale=scale)
-    pipeline = Pipeline(stereo, TrackSettings(), pen.name, uuid.uuid4())
-    frames = dataclasses.replace(pen, fps=5).frames()
+    pipeline = Pipeline(stereo, TrackSettings(), "pen", uuid.uuid4())
     fish = [fish for each in [*map(pipeline.feed, frames), pipeline.finish()] for fish in each.fish]
+    assert pipeline.alarms() == {}
+    return fish
+
+
+@pytest.mark.parametrize(("second_mm", "lengths_mm"), [(500, [500]), (440, [500, 440])])
+def test_a_track_that_passes_to_another_fish_gives_two_records(stages, second_mm, lengths_mm):
+    turns = [
+        SolidFish(mm, 0, (0, 0, 1400), (0, 0, 0), yaw)
+        for mm, yaw in ((500, 0), (second_mm, math.pi))
+    ]
+    views = [frame for fish in turns for frame in StereoPen([fish], 0.9, PAIR).frames()]
+    frames = [Frame(n, n / 10, view.image, view.right) for n, view in enumerate(views)]
+    fish = follow(stages, PAIR, frames)
+    assert [each.length_mm for each in fish] == pytest.approx(lengths_mm, rel=0.02)
+    assert len({each.track for each in fish}) == len(fish)
+
+
+def test_a_stocked_pen_meets_the_targets(stages):
+    pen = StereoPen.stocked(4, seed=2)
+    fish = follow(stages, pen.pair, dataclasses.replace(pen, fps=5).frames())
     pairs = [(f, pen.fish_at(f.portrait.landmarks, f.portrait.time_s)) for f in fish if f.portrait]
     errors = np.array([found.length_mm / true.length_mm - 1 for found, true in pairs])
     assert len({true for _, true in pairs}) >= 3
     assert abs(errors.mean()) < 0.01
     assert np.abs(errors).mean() < 0.025
     assert all(abs(f.length_mm - true.length_mm) < f.length_ci95_mm < 40 for f, true in pairs)
-    assert pipeline.alarms() == {}
 
 
 @pytest.mark.parametrize(
