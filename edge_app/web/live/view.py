@@ -18,7 +18,7 @@ from edge_app.web.live.feed import Feed, Look
 from edge_app.web.messages import JSON, Request, Response, json_response
 from edge_app.web.site import Site
 
-_FAILING = {"failed", "camera", "frozen", "storage", "dropping", "calibration"}
+_FAILING = {"failed", "camera", "frozen", "storage", "dropping", "calibration", "unpaired"}
 """With these alarms, fish are being missed or lost. With the others, the rig still does its job."""
 _HEALTH_S = 2.0
 
