@@ -20,7 +20,7 @@ from edge_app.studio.synth.scenes import SceneMaker
 
 INPUT_SIZE_PX = (576, 320)
 # Width, height and count. Small views give more scenes per second; full ones hold the big fish.
-_BATCHES = ((256, 160, 12), (256, 160, 12), (320, 192, 8), (320, 192, 8), (512, 256, 4))
+_BATCHES = ((256, 160, 12), (320, 192, 8), (320, 192, 8), (384, 256, 5), (512, 256, 4))
 _CALIBRATION_SCENES = 100
 _CORE_RADIUS = 0.22
 """Cells this near a box's centre, as a share of its sides, learn that box."""
@@ -61,7 +61,7 @@ class FloatNetwork:
 
 def _as_part_of_a_frame(inputs: Tensor, rng: Generator) -> Tensor:
     """A frame is standardised as a whole, which leaves its parts fainter, and off centre."""
-    gains = np.exp(rng.uniform(-0.9, 0.15, (len(inputs), 1, 1, 1)))
+    gains = np.exp(rng.uniform(-0.6, 0.15, (len(inputs), 1, 1, 1)))
     offsets = rng.normal(0, 1, gains.shape) + rng.normal(0, 0.3, (len(inputs), 3, 1, 1))
     offsets *= np.sqrt(np.maximum(1 - gains**2, 0))
     return inputs.mul_(torch.from_numpy(gains).float()).add_(torch.from_numpy(offsets).float())

@@ -121,6 +121,30 @@ def draw_spots(canvas: Image, rng: Generator) -> None:
         cv2.ellipse(canvas, centre, axes, 0, 0, 360, colour, -1, cv2.LINE_AA, _SUBPIXEL_BITS)
 
 
+def draw_light(canvas: Image, rng: Generator) -> None:
+    """A pool of light or a gap into open water, or a shadow: fish-sized, but without parts."""
+    height, width = canvas.shape[:2]
+    mask = np.zeros((height // 4, width // 4), np.uint8)
+    length_px = log_uniform(rng, 20, 100)
+    outline = cv2.ellipse2Poly(
+        (int(rng.integers(width // 4)), int(rng.integers(height // 4))),
+        (int(length_px / 2), int(length_px * rng.uniform(0.12, 0.35))),
+        int(rng.normal(0, 20)),
+        0,
+        360,
+        30,
+    )
+    _fill(mask, outline + rng.normal(0, length_px / 25, np.shape(outline)), 255)
+    soft = cv2.GaussianBlur(
+        mask.astype(np.float32) / 255, (0, 0), length_px * rng.uniform(0.02, 0.1)
+    )
+    colour = np.multiply(
+        cv2.mean(canvas)[:3], rng.uniform(1.1, 1.6) if rng.random() < 0.65 else 0.6
+    )
+    weight = cv2.resize(soft * np.float32(rng.uniform(0.5, 1)), (width, height))
+    blend(canvas, _flat(canvas, tuple(colour.tolist())), weight)
+
+
 def draw_specks(canvas: Image, rng: Generator) -> None:
     """Particles that drift too near the lens to be in focus: round, soft and a little bright."""
     height, width = canvas.shape[:2]

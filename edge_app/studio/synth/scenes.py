@@ -15,12 +15,12 @@ from edge_app.studio.synth.fields import log_uniform, pick
 from edge_app.studio.synth.growth import draw_growth
 from edge_app.studio.synth.paste import Cutout, deform, paste, placement
 
-_REAL_SHARE, _PATCHWORK_SHARE = 0.5, 0.32
-_PIXELS_PER_PASTED_FISH = 13_000
+_REAL_SHARE, _PATCHWORK_SHARE = 0.53, 0.3
+_PIXELS_PER_PASTED_FISH = 17_000
 _MAX_ENLARGEMENT = 1.9
 """Small crops blown up far would teach that fish are blurred."""
 _DETAILED_PX = 150
-_MIN_VISIBLE_SHARE, _MIN_VISIBLE_SHARE_IF_DETAILED = 0.5, 0.15
+_MIN_VISIBLE_SHARE, _MIN_VISIBLE_SHARE_IF_DETAILED = 0.6, 0.17
 _MAX_HIDDEN_SHARE = 0.4
 _CLEAR_DETAIL_LEVELS = 16.0
 _MIN_CHANGE_LEVELS = 5.0
@@ -49,10 +49,10 @@ class SceneMaker:
             image, fish = self.frames.crop(rng, width, height)
             crowding *= rng.choice([0, 0.4, 0.8])
             if not fish:
-                things = self._grow(image, rng, 1.0) + add_clutter(image, self.frames, rng, 0.2)
+                things = self._grow(image, rng, 1.5) + add_clutter(image, self.frames, rng, 0.2)
         elif kind < _REAL_SHARE + _PATCHWORK_SHARE:
             image = patchwork(self.frames, rng, width, height)
-            things = self._grow(image, rng, 0.8 * crowding)
+            things = self._grow(image, rng, 1.3 * crowding)
             things += add_clutter(image, self.frames, rng, 0.2)
         else:
             image = drawn_backdrop(rng, width, height)
@@ -73,6 +73,8 @@ class SceneMaker:
         return Scene(degrade(image, rng, 0.9, harshness), fish, things)
 
     def _grow(self, image: Image, rng: Generator, amount: float) -> list[Box]:
+        if rng.random() < 0.25:
+            clutter.draw_light(image, rng)
         count = rng.poisson(amount)
         return [draw_growth(image, self.frames.turned(rng, 64, 48), rng) for _ in range(count)]
 
@@ -90,7 +92,9 @@ class SceneMaker:
         turn_rad = rng.normal(0, rng.choice([0.12, 0.25, 0.6]))
         matrix = placement(cutout, centre, 1, turn_rad, rng.random() < 0.5)
         trial = image.copy()
-        box, visible_share = paste(trial, cutout, matrix, rng, as_filmed=rng.random() < 0.6)
+        box, visible_share = paste(
+            trial, cutout, matrix, rng, as_filmed=rng.random() < (0.35 if is_large else 0.6)
+        )
         hides = any(box.intersection(other).area > _MAX_HIDDEN_SHARE * other.area for other in fish)
         shows = cv2.norm(trial, image, cv2.NORM_L1) / 3 > _MIN_CHANGE_LEVELS * box.area
         least = _MIN_VISIBLE_SHARE_IF_DETAILED if is_detailed and is_large else _MIN_VISIBLE_SHARE
