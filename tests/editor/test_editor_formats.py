@@ -43,7 +43,8 @@ DLIB = """<?xml version='1.0' encoding='ISO-8859-1'?>
 </images></dataset>
 """
 TPS = (
-    "Survey 4\r\nLM=3\r\n10,000 30,000\r\n40,500 40,000\r\n80,000 25,000\r\nCURVES=1\r\nPOINTS=2\r\n"
+    "Survey 4\r\nLM=3\r\n10,000 30,000\r\n40,500 40,000\r\n80,000 25,000\r\n"
+    "CURVES=1\r\nPOINTS=2\r\n"
     "1 2\r\n3 4\r\nIMAGE=a.png\r\nID=17\r\nSCALE=0.0123\r\nCOMMENT=from the north pen\r\n"
     "lm=0\r\nIMAGE=C:\\fish\\B.PNG\r\nID=18\r\nSCALE=0.5"
 )
@@ -216,8 +217,9 @@ def test_a_file_of_boxes_gains_the_models_points_and_keeps_its_box(put, edit):
     ("files", "message"),
     [
         ({"a.json": COCO[:-30]}, r"a.json, line 9: not valid JSON"),
+        ({"a.json": '{"images": [], "annotations": [], }'}, "not valid JSON"),
         ({"a.json": '{"annotations": []}'}, "needs `images` and `annotations`"),
-        ({"a.json": '{"images": [{"id": 1}], "annotations": []}'}, "`images`.*file_name"),
+        ({"a.json": '{"images": [{"id": 1}], "annotations": []}'}, "line 1: .*file_name"),
         ({"a.json": '{"annotations": ' + "[" * 100_000}, "nested too deeply"),
         ({"a.json": COCO, "b.tps": TPS}, "name the labels to edit"),
         ({"a.tps": "LM=1\n1 2\nID=4\n"}, "line 1: the specimen has no IMAGE="),

@@ -107,7 +107,7 @@ def test_pictures_outside_the_folder_are_not_shown_unless_allowed(put, edit, tmp
     editor = edit(labels.parent)
     assert len(editor.names) == 2
     for name in editor.names:
-        with pytest.raises(FishgaugeError, match="outside .* add --pictures"):
+        with pytest.raises(FishgaugeError, match=r"outside .* add --pictures"):
             editor.workspace.pictures.shown(editor.workspace.path(name), "plain")
     assert edit(labels, pictures=tmp_path).workspace.open("../private.png").size == (100, 50)
 

@@ -69,7 +69,7 @@ def test_move_a_landmark_reload_and_train(page, annotate, tmp_path, capsys):
     saved(page)
     page.reload()
     expect(page.locator("#points [data-state=person]")).to_have_text(["3dorsal fin front"])
-    expect(page.locator("#pictures button").filter(has_text="æ&#%.png")).to_be_visible()
+    expect(page.locator("#pictures button").filter(has_text="æ&#%")).to_be_visible()
     (fish,) = stored(tmp_path, name)
     assert fish.points[2] == pytest.approx(target, abs=0.5)
     assert fish.point_makers == ("model",) * 2 + ("person",) + ("model",) * 15

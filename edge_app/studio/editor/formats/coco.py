@@ -11,13 +11,12 @@ import msgspec
 from edge_app.errors import FishgaugeError
 from edge_app.studio.editor.fish import Fish
 from edge_app.studio.editor.formats.base import LabelFile
-from edge_app.studio.editor.formats.json_lists import JsonLists
+from edge_app.studio.editor.formats.json_lists import Digest, JsonLists
 from edge_app.studio.labels import coco
 from edge_app.studio.labels.model import ANY_FISH
 from edge_app.studio.labels.pictures import Size
 from edge_app.studio.labels.text import quoted
 
-_LISTS = ("images", "annotations", "categories")
 _EMPTY = '{\n"images": [\n],\n"annotations": [\n],\n"categories": [\n]\n}\n'
 _VISIBLE = 2
 
@@ -29,6 +28,20 @@ class _Link(msgspec.Struct, gc=False):
     id: int | str | None = None
     category_id: int | str | None = None
     keypoints: Any = None
+    """Only the number of values is kept."""
+
+
+def _link(entry: Any) -> _Link:
+    link = msgspec.convert(entry, _Link, strict=False)
+    link.keypoints = len(link.keypoints) if isinstance(link.keypoints, list) else 0
+    return link
+
+
+_DIGESTS: dict[str, Digest] = {
+    "images": lambda entry: msgspec.convert(entry, coco.ImageEntry, strict=False),
+    "annotations": _link,
+    "categories": lambda entry: msgspec.convert(entry, coco.Category, strict=False),
+}
 
 
 class CocoFile(LabelFile):
@@ -45,18 +58,12 @@ class CocoFile(LabelFile):
         return next(sizes, (None, None))
 
     def _split(self, text: str) -> None:
-        self._document = JsonLists(text or _EMPTY, self.path, _LISTS)
+        self._document = JsonLists(text or _EMPTY, self.path, _DIGESTS)
         skimmed, self._document.skimmed = self._document.skimmed, {}
         if not {"images", "annotations"} <= skimmed.keys():
             raise FishgaugeError(f"{self.path}: not COCO: it needs `images` and `annotations`")
-        kinds = (list[coco.ImageEntry], list[_Link], list[coco.Category])
-        try:
-            images, links, self._categories = (
-                msgspec.convert(skimmed.get(key := name, []), kind, strict=False)
-                for name, kind in zip(_LISTS, kinds, strict=True)
-            )
-        except (msgspec.ValidationError, UnicodeError) as error:
-            raise FishgaugeError(f"{self.path}: `{key}`: {error}") from None
+        images, links = skimmed["images"], skimmed["annotations"]
+        self._categories = skimmed.get("categories", [])
         self._images: dict[str, list[tuple[int, coco.ImageEntry]]] = {}
         for place, image in enumerate(images):
             self._images.setdefault(image.file_name, []).append((place, image))
@@ -66,14 +73,12 @@ class CocoFile(LabelFile):
         for place, link in enumerate(links):
             self._places.setdefault(str(link.image_id), []).append(place)
         self._ids = [str(link.id) for link in links]
-        shaped = next(
-            (link for link in links if isinstance(link.keypoints, list) and link.keypoints), None
-        )
+        shaped = next((link for link in links if link.keypoints), None)
         named = [category for category in self._categories if category.keypoints]
         in_use = [each for each in named if shaped and str(each.id) == str(shaped.category_id)]
         self._usual = next(iter(in_use or named or self._categories), None)
         names = tuple(map(str, (self._usual and self._usual.keypoints) or ()))
-        self.point_count = len(names) or (len(shaped.keypoints) // 3 if shaped else 0)
+        self.point_count = len(names) or (shaped.keypoints // 3 if shaped else 0)
         self.point_names = () if names == coco.numbered(len(names)) else names
 
     def _joined(self) -> str:

@@ -94,6 +94,8 @@ def _holds_labels(path: Path) -> bool:
 def _unlisted(pictures: list[str], listed: list[str]) -> list[str]:
     """Labels may spell a path in other ways; such a one is known by its file name."""
     exact = set(listed)
+    if exact.issuperset(pictures):
+        return []
     inexact = set(map(_file_name, exact.difference(pictures)))
     return [name for name in pictures if name not in exact and _file_name(name) not in inexact]
 

@@ -2,10 +2,12 @@
 
 import json
 import re
-from collections.abc import Collection
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
+
+import msgspec
 
 from edge_app.errors import FishgaugeError
 from edge_app.studio.labels.text import at
@@ -13,11 +15,14 @@ from edge_app.studio.labels.text import at
 _START = re.compile(r"\ufeff?\s*\{\s*")
 _COLON = re.compile(r"\s*:\s*")
 _OPEN = re.compile(r"\[\s*")
-_NEXT = re.compile(r"\s*,\s*|(?=\s*[]}])")
+_NEXT = re.compile(r"\s*,\s*(?=[^]}\s])|(?=\s*[]}])")
 _CLOSE = re.compile(r"\s*]")
 _END = re.compile(r"\s*}\s*\Z")
 _SKIMMER = json.JSONDecoder(parse_float=str)
 """Fractions are most of a label file, and skimming needs none of them."""
+
+Digest = Callable[[Any], Any]
+"""Keeps what is needed of an entry, whose fractions come as text."""
 
 
 @dataclass
@@ -28,18 +33,21 @@ class Entries:
 
 
 class JsonLists:
-    def __init__(self, text: str, path: Path, keys: Collection[str]) -> None:
+    def __init__(self, text: str, path: Path, digests: Mapping[str, Digest]) -> None:
         self.lists: dict[str, Entries] = {}
         self.skimmed: dict[str, list[Any]] = {}
-        """Each list's values, with fractions as text."""
+        """The digest of each list's entries."""
         self._pieces: list[str | Entries] = []
         self._text, self._at = text, 0
         try:
-            self._walk(keys)
+            self._walk(digests)
         except json.JSONDecodeError as error:
             raise FishgaugeError(
                 f"{at(path, error.lineno)}: not valid JSON at column {error.colno}: {error.msg}"
             ) from None
+        except (msgspec.ValidationError, UnicodeError) as error:
+            line = text.count("\n", 0, self._at) + 1
+            raise FishgaugeError(f"{at(path, line)}: {error}") from None
         except (RecursionError, ValueError):
             raise FishgaugeError(f"{path}: nested too deeply, or a number is too long") from None
         self._text = ""
@@ -54,7 +62,7 @@ class JsonLists:
             for piece in self._pieces
         )
 
-    def _walk(self, keys: Collection[str]) -> None:
+    def _walk(self, digests: Mapping[str, Digest]) -> None:
         kept_to = 0
         self._skip(_START, "'{'")
         while not _END.match(self._text, self._at):
@@ -62,10 +70,10 @@ class JsonLists:
             self._skip(_COLON, "':'")
             if key in self.lists:
                 raise json.JSONDecodeError(f"`{key}` appears twice", self._text, self._at)
-            if key in keys:
+            if key in digests:
                 self._skip(_OPEN, "a list")
                 self._pieces.append(self._text[kept_to : self._at])
-                self._pieces.append(self._entries(key))
+                self._pieces.append(self._entries(key, digests[key]))
                 kept_to = self._at
                 self._skip(_CLOSE, "']'")
             else:
@@ -73,12 +81,12 @@ class JsonLists:
             self._skip(_NEXT, "','")
         self._pieces += [self._text[kept_to : self._at], self._text[self._at :]]
 
-    def _entries(self, key: str) -> Entries:
+    def _entries(self, key: str, digest: Digest) -> Entries:
         entries, values = self.lists.setdefault(key, Entries()), self.skimmed.setdefault(key, [])
         has_more = not _CLOSE.match(self._text, self._at)
         while has_more:
             start = self._at
-            values.append(self._value())
+            values.append(digest(self._value()))
             entries.texts.append(self._text[start : self._at])
             separator = self._skip(_NEXT, "','")
             entries.separator, has_more = separator or entries.separator, bool(separator)
