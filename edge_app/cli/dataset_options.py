@@ -6,7 +6,7 @@ from pathlib import Path
 from edge_app import models
 from edge_app.archive.workers import Workers
 from edge_app.cli.messages import between
-from edge_app.studio.labels.model import ANY_FISH, MAX_CLASS_NAME_LENGTH
+from edge_app.studio.labels.model import ANY_FISH, MAX_CLASS_NAME_LENGTH, clean_class_name
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -107,9 +107,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def _class_name(text: str) -> str:
-    name = " ".join(text.split())
-    if not 0 < len(name) <= MAX_CLASS_NAME_LENGTH or not name.isprintable():
-        raise argparse.ArgumentTypeError(
-            f"must be 1 to {MAX_CLASS_NAME_LENGTH} printable characters"
-        )
+    name = clean_class_name(text)
+    if not 0 < len(name) <= MAX_CLASS_NAME_LENGTH:
+        raise argparse.ArgumentTypeError(f"must be 1 to {MAX_CLASS_NAME_LENGTH} characters")
     return name

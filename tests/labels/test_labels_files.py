@@ -18,7 +18,7 @@ from edge_app.studio.labels.pictures import picture_size
 
 TARGETS = {"coco": "x.json", "dlib": "x.xml", "tps": "x.tps", "pts": "x", "yolo": "x", "voc": "x"}
 PICTURES = ["a.png", "a.jpg", "deep/a.png", "10.png", "2.png", "blå & 'grå'.png"]
-CLASSES = ["fish", "saithe", "no", "010", '<ørret> & {"LM=2"};']
+CLASSES = ["fish", "saithe", "no", "010", "sea\u200cbream", '<ørret> & {"LM=2"};']
 POINT = st.tuples(st.floats(0, 100), st.floats(0, 50)) | st.just((np.nan, np.nan))
 
 

@@ -17,6 +17,7 @@ from edge_app.studio.labels.model import (
     LabelledFish,
     LabelledImage,
     LabelSet,
+    clean_class_name,
 )
 from edge_app.studio.labels.text import at, read_text
 
@@ -175,8 +176,10 @@ class Dataset:
             is_new = verdict.fish >= len(picture.fish) and verdict.decision == "accept"
             if is_new and not verdict.box:
                 raise FishgaugeError(f"{verdict.picture}: an added fish needs a box")
-            if not (verdict.class_name or ANY_FISH).isprintable():
-                raise FishgaugeError(f"{verdict.picture}: the class must be printable text")
+            if verdict.class_name and verdict.class_name != clean_class_name(verdict.class_name):
+                raise FishgaugeError(
+                    f"{verdict.picture}: the class has control characters or spare spaces"
+                )
             if verdict.box and verdict.box.clipped(*picture.region[2:]).area < 1:
                 raise FishgaugeError(f"{verdict.picture}: the box is empty or outside the picture")
 

@@ -9,7 +9,12 @@ from edge_app.arrays import Points
 from edge_app.errors import FishgaugeError
 from edge_app.geometry import Box
 from edge_app.studio.labels.marks import UNMARKED, Marks
-from edge_app.studio.labels.model import ANY_FISH, MAX_CLASS_NAME_LENGTH, LabelledFish
+from edge_app.studio.labels.model import (
+    ANY_FISH,
+    MAX_CLASS_NAME_LENGTH,
+    LabelledFish,
+    clean_class_name,
+)
 from edge_app.studio.labels.pictures import Size
 from edge_app.studio.labels.text import DECIMALS, format_numbers, quoted
 
@@ -55,11 +60,10 @@ class FishChecker:
 
 
 def marked(fish: LabelledFish, marks: Marks) -> LabelledFish:
-    name = " ".join(marks.class_name.split()) or ANY_FISH
-    if len(name) > MAX_CLASS_NAME_LENGTH or not name.isprintable():
+    name = clean_class_name(marks.class_name) or ANY_FISH
+    if len(name) > MAX_CLASS_NAME_LENGTH:
         raise FishgaugeError(
-            f"{fish.origin}: the class {quoted(name)} must be at most "
-            f"{MAX_CLASS_NAME_LENGTH} printable characters"
+            f"{fish.origin}: the class {quoted(name)} has over {MAX_CLASS_NAME_LENGTH} characters"
         )
     makers = marks.points_made_by
     if fish.points is None or set(makers) <= {marks.made_by}:

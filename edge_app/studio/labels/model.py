@@ -1,5 +1,6 @@
 """Labelled pictures, whatever file format they came from."""
 
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -11,6 +12,12 @@ Maker = Literal["person", "model"]
 """A model's label becomes a person's once that person has confirmed or corrected it."""
 ANY_FISH = "fish"
 MAX_CLASS_NAME_LENGTH = 200
+_BLANK_OR_UNWRITABLE = re.compile(r"[\s\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]+")
+
+
+def clean_class_name(text: str) -> str:
+    """One line that every format can hold."""
+    return _BLANK_OR_UNWRITABLE.sub(" ", text).strip()
 
 
 @dataclass(frozen=True, eq=False)
