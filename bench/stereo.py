@@ -2,7 +2,7 @@
 
     python bench/stereo.py [--fish 300] [--seed N] [--lag-ms N] [--one-camera] [--json]
 
-With --one-camera the fish pass at one stated range and swing up to 25 degrees as they go.
+With --one-camera the fish pass at one stated range and swing by --sway-deg as they go.
 """
 
 import argparse
@@ -29,7 +29,7 @@ RANGE_MM = 1800.0
 ANGLES_DEG = ((0, 15), (15, 30), (30, 45), (45, 90))
 
 
-def in_one_plane(pen: StereoPen) -> StereoPen:
+def in_one_plane(pen: StereoPen, sway_deg: float) -> StereoPen:
     fish = []
     for each in pen.fish:
         way = math.copysign(1, each.velocity_mm_per_s[0])
@@ -39,7 +39,7 @@ def in_one_plane(pen: StereoPen) -> StereoPen:
                 passing_mm=(0.0, each.passing_mm[1] * RANGE_MM / each.passing_mm[2], RANGE_MM),
                 velocity_mm_per_s=(way * 1.4 * each.length_mm, 0.0, 0.0),
                 yaw_rad=math.acos(way),
-                sway_rad=math.radians(25),
+                sway_rad=math.radians(sway_deg),
             )
         )
     return dataclasses.replace(pen, fish=fish)
@@ -112,10 +112,14 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--lag-ms", type=float, default=0.0, help="of the right camera")
     parser.add_argument("--one-camera", action="store_true")
+    parser.add_argument("--sway-deg", type=float, default=25.0, help="with --one-camera")
     parser.add_argument("--json", action="store_true")
     arguments = parser.parse_args()
     pen = StereoPen.stocked(arguments.fish, arguments.seed, arguments.lag_ms / 1000)
-    figures = measure(in_one_plane(pen) if arguments.one_camera else pen, not arguments.one_camera)
+    figures = measure(
+        in_one_plane(pen, arguments.sway_deg) if arguments.one_camera else pen,
+        not arguments.one_camera,
+    )
     lines = (f"{name:30}{value}" for name, value in figures.items())
     print(json.dumps(figures, indent=1) if arguments.json else "\n".join(lines))
 

@@ -10,19 +10,23 @@ _FRAMES_PER_INDEPENDENT = 3
 """Neighbouring frames err alike."""
 _LANDMARK_SD_SHARE, _SD_PER_EXPECTED_ERROR = 0.012, 1.3
 """The landmarks misjudge one fish the same way in all its frames, so no number of them helps."""
-_MIN_FRAMES_TO_CHOOSE = 6
+_MIN_FRAMES_TO_CHOOSE = 5
+_CENTRAL_SHARE = 0.17
+"""Of the frame's width, to either side."""
 
 
-def most_broadside(lengths: Sequence[float], stoutness: Sequence[float]) -> list[float]:
-    """The lengths from the half of the frames in which the fish looks slimmest.
+def most_broadside(
+    lengths: Sequence[float], stoutness: Sequence[float], off_centre: Sequence[float]
+) -> list[float]:
+    """The lengths from the half of the central frames in which the fish looks slimmest.
 
     One camera reads a turned fish short, so the median of all frames is short, while a high
     percentile is long on noise alone. A frame is chosen by its neighbours, whose noise is not its
-    own.
+    own. Away from the centre, perspective makes a turned fish long as often as short.
     """
-    if len(lengths) < _MIN_FRAMES_TO_CHOOSE:
+    inner = [place for place in range(1, len(lengths) - 1) if off_centre[place] < _CENTRAL_SHARE]
+    if len(inner) < _MIN_FRAMES_TO_CHOOSE:
         return list(lengths)
-    inner = range(1, len(lengths) - 1)
     ranked = sorted(inner, key=lambda place: stoutness[place - 1] + stoutness[place + 1])
     return [lengths[place] for place in ranked[: (len(ranked) + 1) // 2]]
 

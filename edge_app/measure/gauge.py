@@ -27,7 +27,7 @@ _NO_FACING_ERROR = 0.07
 """A fit this bad says nothing even of which end is the head."""
 _CRISP_ERROR = 0.008
 """No blur that matters leaves a fit this good, so most views are spared the test."""
-_SUSPECT_STOUTNESS, _STILL_STOUT = 1.1, 1.02
+_SUSPECT_STOUTNESS, _STILL_STOUT = 1.1, 1.04
 _LENGTH_TYPES: dict[str, LengthType] = {
     r"(caudal|tail)_(fin_)?base(_cent(re|er))?": "standard",
     r"((caudal|tail)_(fin_)?)?fork": "fork",

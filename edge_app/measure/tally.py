@@ -135,7 +135,7 @@ def _scaled(fish: FishRecord, readings: list[Reading]) -> FishRecord:
     lengths_mm = [each.measures_mm["length"] for each in seen]
     if not readings[0].gauge.is_stereo:
         stoutness = [reading.posture.stoutness for reading in readings if reading.posture]
-        lengths_mm = most_broadside(lengths_mm, stoutness)
+        lengths_mm = most_broadside(lengths_mm, stoutness, [*map(_off_centre, seen)])
     measures_mm = {
         name: median(each.measures_mm[name] for each in seen) for name in seen[0].measures_mm
     }
@@ -152,6 +152,10 @@ def _scaled(fish: FishRecord, readings: list[Reading]) -> FishRecord:
         range_m=_median_known(each.range_m for each in seen),
         off_broadside_deg=_median_known(each.off_broadside_deg for each in seen),
     )
+
+
+def _off_centre(seen: Observation) -> float:
+    return abs(seen.box.centre[0] / seen.frame_size_px[0] - 0.5) if seen.frame_size_px else 0.0
 
 
 def _median_known(values: Iterable[float | None]) -> float | None:

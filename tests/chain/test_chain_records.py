@@ -53,7 +53,9 @@ def test_one_camera_s_length_is_unbiased_by_noise_and_hardly_by_turns(sway_deg, 
     for phase in rng.uniform(0, 7, 400):
         shown = np.cos(np.radians(sway_deg) * np.sin(phase + np.arange(40) / 4))
         lengths = shown * rng.normal(1, 0.012, 40)
-        estimates.append(np.median(most_broadside(lengths, rng.normal(1, 0.02, 40) / lengths)))
+        estimates.append(
+            np.median(most_broadside(lengths, rng.normal(1, 0.02, 40) / lengths, [0] * 40))
+        )
         medians.append(np.median(lengths))
     assert np.mean(medians) - 1 == pytest.approx(median_bias, abs=0.01)
     assert abs(np.mean(estimates) - 1) < 0.001 + abs(median_bias) / 2.5
