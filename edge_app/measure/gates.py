@@ -44,7 +44,7 @@ class MeasureSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     min_sharpness: Share = 0.25
     max_overlap: Share = 0.2
     max_bend: Share = 0.06
-    max_stoutness: Annotated[float, msgspec.Meta(ge=1)] = 1.25
+    max_stoutness: Annotated[float, msgspec.Meta(ge=1, le=3)] = 1.25
     max_off_broadside_deg: Angle = 25.0
     max_stereo_off_broadside_deg: Angle = SpanLimits().max_off_broadside_deg
     length_type: LengthType | None = None

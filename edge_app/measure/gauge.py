@@ -105,8 +105,8 @@ class Gauge:
     def _is_foreshortened(self, image: Image, fit: Fit, posture: Posture) -> bool:
         """The landmarks understate a very stout fish, so a suspect is slimmed and fitted again."""
         limit, mean = self.settings.max_stoutness, self.mean_shape
-        if not _SUSPECT_STOUTNESS < posture.stoutness <= limit:
-            return posture.stoutness > limit
+        if posture.stoutness <= min(_SUSPECT_STOUTNESS, limit):
+            return False
         to_frame = fit_similarity(mean, fit.points, fit.pose.facing == "right")
         to_patch = cv2.invertAffineTransform(to_frame) / [[1], [limit]]
         to_patch[1, 2] += mean[:, 1].mean() * (1 - 1 / limit)

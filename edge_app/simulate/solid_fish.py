@@ -68,7 +68,7 @@ class SolidFish:
         """The pixel of the sprite that each ray (rows, columns, 3) from `eye_mm` meets."""
         axes, (back, aside) = self._axes(time_s), self._spine(time_s)
         eye = axes @ (eye_mm - self.middle_mm(time_s)) / self.length_mm
-        ways = cv2.transform(rays, axes)
+        ways: Array = cv2.transform(rays, axes)
         ways = ways / ways[..., 2:]
         snout_px, size_px = sprite()[1][SNOUT], self._sprite_length_px
         offset = np.zeros(rays.shape[:2])
