@@ -63,11 +63,11 @@ def labelled_pen(folder, seed, count, points):
 @pytest.fixture(scope="module")
 def own(tmp_path_factory):
     folder = tmp_path_factory.mktemp("own")
-    (folder / "scheme.toml").write_text(SCHEME)
+    (folder / "five.toml").write_text(SCHEME)
     return (
         labelled_pen(folder, 0, 12, FIVE),
         labelled_pen(folder, 1, 8, FIVE),
-        folder / "scheme.toml",
+        folder / "five.toml",
     )
 
 
