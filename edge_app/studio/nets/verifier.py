@@ -19,10 +19,9 @@ from edge_app.studio.synth.fields import log_uniform
 from edge_app.studio.synth.scenes import Scene, SceneMaker
 
 INPUT_SIZE_PX = (160, 96)
-_SCENE_SIZE_PX = (416, 256)
+_SCENE_SIZE_PX = (576, 320)
 _BATCH_SIZE = 32
-_SCENES_PER_STEP = 2
-_CALIBRATION_SCENES = 60
+_FIRST_SCENES, _CALIBRATION_SCENES = 80, 30
 _MIN_DIAGONAL_PX = 20
 _POOL_SIZE = 4000
 _MINING_SCORE = 0.12
@@ -40,7 +39,7 @@ def train_verifier(
     pools: tuple[list[Array], list[Array]] = ([], [])
 
     def batch_loss(rng: Generator) -> Tensor:
-        for _ in range(_SCENES_PER_STEP if all(pools) else 150 * _SCENES_PER_STEP):
+        for _ in range(1 if all(pools) else _FIRST_SCENES):
             for is_fish, crop in _crops(scenes.make(rng, *_SCENE_SIZE_PX), detector, rng):
                 pools[is_fish].append(crop)
                 del pools[is_fish][:-_POOL_SIZE]
@@ -52,7 +51,7 @@ def train_verifier(
             logits.flatten() - _PRIOR_LOG_ODDS, targets
         )
 
-    fit(network, batch_loss, schedule, model_path.with_suffix(".safetensors"))
+    fit(network, batch_loss, schedule, model_path.with_suffix(".safetensors"), with_muon=True)
     rng = np.random.default_rng(schedule.seed)
     made = (scenes.make(rng, *_SCENE_SIZE_PX) for _ in range(_CALIBRATION_SCENES))
     calibration = [crop for scene in made for _, crop in _crops(scene, detector, rng)]
@@ -65,8 +64,8 @@ def _crops(scene: Scene, detector: Detector, rng: Generator) -> list[tuple[bool,
     anywhere = Box.centred(
         rng.random() * width, rng.random() * height, w, w * rng.uniform(0.2, 0.8)
     )
-    proposed = [detection.box for detection in detector.detect(scene.image, _MINING_SCORE)[:6]]
-    loose = [_loosened(box, rng) for box in scene.fish[:3] + scene.clutter]
+    proposed = [detection.box for detection in detector.detect(scene.image, _MINING_SCORE)[:12]]
+    loose = [_loosened(box, rng) for box in scene.fish[-3:] + scene.clutter[-4:]]
     crops = []
     for candidate in (*proposed, *loose, anywhere):
         box = candidate.clipped(width, height)
