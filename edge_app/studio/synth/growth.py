@@ -15,7 +15,7 @@ _ALONG = np.linspace(0, 1, _SPINE_POINTS)
 def draw_growth(canvas: Image, texture: Image, rng: Generator) -> Box:
     """Draw one in place, in the light of the scene and with the grain of a real `texture`."""
     height, width = canvas.shape[:2]
-    kind = rng.choice([_leaf, _branch, _stone], p=[0.45, 0.3, 0.25])
+    kind = (_leaf, _branch, _stone)[rng.choice(3, p=[0.45, 0.3, 0.25])]
     length_px, bend, half_widths = kind(rng)
     heading = (
         rng.normal(0, 0.4) + np.pi * rng.integers(2) if rng.random() < 0.5 else rng.random() * 7
