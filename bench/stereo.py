@@ -53,7 +53,9 @@ def measure(pen: StereoPen, is_stereo: bool) -> dict[str, object]:
         config = Config(scale=ScaleSettings(path, range_m=range_m, range_tolerance=0))
         pipeline = build_pipeline(config, build_stages(config), pen.name, uuid.uuid4())
     alone = (Frame(n, n / pen.fps, image) for n, image in enumerate(pen.images("left")))
-    records, views, frames_mm, chain_s = [], Counter(), defaultdict(list), 0.0
+    records, chain_s = [], 0.0
+    views: Counter[str] = Counter()
+    frames_mm: defaultdict[int, list[float]] = defaultdict(list)
     for frame in itertools.chain(pen.frames() if is_stereo else alone, [None]):
         started_s = time.process_time()
         results = pipeline.feed(frame) if frame else pipeline.finish()
@@ -77,7 +79,7 @@ def measure(pen: StereoPen, is_stereo: bool) -> dict[str, object]:
 
     def bias_pct(percentile: float) -> float:
         lengths_mm = [np.percentile(frames_mm[fish.track], percentile) for fish, _ in measured]
-        return 100 * np.mean(lengths_mm / true_mm - 1)
+        return 100 * float(np.mean(lengths_mm / true_mm - 1))
 
     figures = {
         "simulated_fish": len(pen.fish),
