@@ -90,7 +90,7 @@ class Summary:
         for kind, fields in self._stored(mark.after_seq + 1, self._outbox.latest_seq):
             if kind == "fish" and fields["id"] not in counted:
                 census.add(fields)
-            if last is None or fields["monotonic_s"] > last["monotonic_s"]:
+            if last is None or fields["monotonic_s"] >= last["monotonic_s"]:
                 last = fields
         if last is None:
             return None
