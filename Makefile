@@ -12,7 +12,7 @@ demo: .venv/.rig
 
 test: .venv/.dev
 	.ci/debian-packages $(SERVERS)
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
 
 lint: .venv/.dev .venv/.train
 	$(BIN)/ruff check .

@@ -14,7 +14,7 @@ MIN_SIGHTINGS = 3
 _DETECTIONS_KEPT = 5
 _LOOKS_KEPT = 8
 """More than a fish needs, so that clutter which is always there does not pass by luck."""
-_CUT_DISCOUNT = 0.75
+_CUT_DISCOUNT = 0.65
 _RECHECK_S = 1.0
 
 
@@ -24,7 +24,8 @@ def discounted(fish_probability: float, box: Box, frame: Box) -> float:
 
 
 def final_score(detector_score: float, fish_probability: float) -> float:
-    return math.sqrt(detector_score * fish_probability)
+    """The detector counts twice: it ranks fish better, and the verifier is there to veto."""
+    return math.pow(detector_score**2 * fish_probability, 1 / 3)
 
 
 class Evidence:

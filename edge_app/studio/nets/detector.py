@@ -18,7 +18,7 @@ from edge_app.studio.nets.fit import Schedule, fit, load_weights, new_network, t
 from edge_app.studio.nets.networks import DetectorNet
 from edge_app.studio.synth.scenes import SceneMaker
 
-INPUT_SIZE_PX = (576, 320)
+INPUT_SIZE_PX = (512, 288)
 # Width, height and count. Small views give more scenes per second; full ones hold the big fish.
 _BATCHES = ((256, 160, 12), (320, 192, 8), (320, 192, 8), (384, 256, 5), (512, 256, 4))
 _CALIBRATION_SCENES = 100

@@ -19,7 +19,7 @@ from edge_app.studio.synth.fields import log_uniform
 from edge_app.studio.synth.scenes import Scene, SceneMaker
 
 INPUT_SIZE_PX = (160, 96)
-_SCENE_SIZE_PX = (576, 320)
+_SCENE_SIZE_PX = (512, 288)
 _BATCH_SIZE = 32
 _FIRST_SCENES, _CALIBRATION_SCENES = 80, 30
 _MIN_DIAGONAL_PX = 20

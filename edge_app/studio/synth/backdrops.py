@@ -34,7 +34,7 @@ class RealFrames:
                 self._held.append((pixels, boxes))
         # A fixed camera gives hundreds of near copies; weigh frames down by how many look alike.
         copies = Counter(looks)
-        weights = np.array([copies[look] ** -0.3 for look in looks])
+        weights = np.array([copies[look] ** -0.5 for look in looks])
         self._cumulative = np.cumsum(weights / weights.sum())
         self._empty = [index for index, image in enumerate(labels.images) if not image.fish]
 

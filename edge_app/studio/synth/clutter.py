@@ -9,6 +9,7 @@ from edge_app.geometry import Box
 from edge_app.studio.synth.fields import blend, log_uniform, random_colour, shade, smooth_noise
 
 _SUBPIXEL_BITS = 3
+_LIT_WALL_LEVEL = 160
 
 
 def draw_weed(canvas: Image, rng: Generator, centre: Array | None = None) -> Box:
@@ -146,7 +147,7 @@ def draw_light(canvas: Image, rng: Generator) -> None:
 
 
 def draw_specks(canvas: Image, rng: Generator) -> None:
-    """Particles that drift too near the lens to be in focus: round, soft and a little bright."""
+    """Soft, round marks: particles too near the lens to be in focus, or stains on a lit wall."""
     height, width = canvas.shape[:2]
     glow = np.zeros((height, width), np.uint8)
     for centre in _fixed(rng.uniform(0, 1, (rng.integers(2, 12), 2)) * (width, height)).tolist():
@@ -165,7 +166,8 @@ def draw_specks(canvas: Image, rng: Generator) -> None:
             cv2.LINE_AA,
             _SUBPIXEL_BITS,
         )
-    cv2.add(canvas, cv2.merge([cv2.GaussianBlur(glow, (0, 0), rng.uniform(0.7, 2))] * 3), canvas)
+    mark = cv2.subtract if canvas[::8, ::8].mean() > _LIT_WALL_LEVEL else cv2.add
+    mark(canvas, cv2.merge([cv2.GaussianBlur(glow, (0, 0), rng.uniform(0.7, 2))] * 3), canvas)
 
 
 def draw_lines(canvas: Image, rng: Generator) -> None:

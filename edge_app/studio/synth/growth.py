@@ -1,4 +1,8 @@
-"""Leaves, fronds, branches and stones: solid things that share a fish's size and shading."""
+"""Leaves, fronds, branches and stones: solid things of a fish's size.
+
+They are flat and grainy on purpose. A smooth, rounded leaf looks like a trout in motion, and a
+network that learns to refuse the one refuses the other.
+"""
 
 import cv2
 import numpy as np
@@ -6,7 +10,7 @@ from numpy.random import Generator
 
 from edge_app.arrays import Array, Image
 from edge_app.geometry import Box
-from edge_app.studio.synth.fields import blend, log_uniform, shade
+from edge_app.studio.synth.fields import blend, log_uniform
 
 _SPINE_POINTS = 20
 _ALONG = np.linspace(0, 1, _SPINE_POINTS)
@@ -15,7 +19,7 @@ _ALONG = np.linspace(0, 1, _SPINE_POINTS)
 def draw_growth(canvas: Image, texture: Image, rng: Generator) -> Box:
     """Draw one in place, in the light of the scene and with the grain of a real `texture`."""
     height, width = canvas.shape[:2]
-    kind = (_leaf, _branch, _stone)[rng.choice(3, p=[0.45, 0.3, 0.25])]
+    kind = (_leaf, _branch, _stone)[rng.choice(3, p=[0.25, 0.45, 0.3])]
     length_px, bend, half_widths = kind(rng)
     heading = (
         rng.normal(0, 0.4) + np.pi * rng.integers(2) if rng.random() < 0.5 else rng.random() * 7
@@ -32,32 +36,29 @@ def draw_growth(canvas: Image, texture: Image, rng: Generator) -> Box:
     mask, region = np.zeros((h, w), np.uint8), canvas[y : y + h, x : x + w]
     cv2.fillPoly(mask, [outline], (255,), cv2.LINE_AA, 3)
     layer = _surface(region, texture, rng)
-    if kind is _leaf and rng.random() < 0.5:
-        vein = np.multiply(cv2.mean(layer)[:3], rng.uniform(0.7, 1.3)).tolist()
+    if kind is _leaf:
+        vein = np.multiply(cv2.mean(layer)[:3], rng.choice([0.7, 1.35])).tolist()
         cv2.polylines(layer, [midrib], False, vein, 1, cv2.LINE_AA, 3)
     weight: Array = mask.astype(np.float32) / 255
-    roundness = cv2.blur(weight, (1 + int(half_widths.max() * length_px * 1.5),) * 2)
-    slope = cv2.Sobel(roundness, cv2.CV_32F, 0, 1)
-    light = 1 + slope * np.float32(rng.uniform(-0.1, 0.4) / (np.abs(slope).max() + 1e-6))
-    blend(region, shade(layer, light), cv2.GaussianBlur(weight, (0, 0), rng.uniform(0.4, 1.3)))
+    blend(region, layer, cv2.GaussianBlur(weight, (0, 0), rng.uniform(0.4, 1.3)))
     return Box(x, y, w, h).scaled(1 / 1.2)
 
 
 def _leaf(rng: Generator) -> tuple[float, float, Array]:
-    blade = np.clip((_ALONG - rng.uniform(0, 0.25)) * 1.3, 0, 1) ** rng.uniform(0.6, 1.3)
-    frill = np.exp(rng.normal(0, rng.uniform(0.02, 0.2), _SPINE_POINTS))
+    blade = np.clip((_ALONG - rng.uniform(0.15, 0.25)) * 1.3, 0, 1) ** rng.uniform(0.6, 1.3)
+    frill = np.exp(rng.normal(0, rng.uniform(0.1, 0.35), _SPINE_POINTS))
     half_widths = 0.008 + np.sin(np.pi * blade) * frill * log_uniform(rng, 0.04, 0.2)
-    return log_uniform(rng, 35, 220), rng.normal(0, 0.9), half_widths
+    return log_uniform(rng, 35, 220), rng.normal(0, 1.3), half_widths
 
 
 def _branch(rng: Generator) -> tuple[float, float, Array]:
     knots = np.exp(rng.normal(0, 0.12, _SPINE_POINTS) - _ALONG * rng.uniform(0, 0.8))
-    return log_uniform(rng, 80, 500), rng.normal(0, 0.5), knots * log_uniform(rng, 0.012, 0.07)
+    return log_uniform(rng, 200, 600), rng.normal(0, 0.5), knots * log_uniform(rng, 0.008, 0.04)
 
 
 def _stone(rng: Generator) -> tuple[float, float, Array]:
     lumps = np.exp(rng.normal(0, 0.09, _SPINE_POINTS).cumsum())
-    half_widths = np.abs(np.sin(np.pi * _ALONG)) ** 0.4 * lumps * rng.uniform(0.15, 0.4)
+    half_widths = np.abs(np.sin(np.pi * _ALONG)) ** 0.4 * lumps * rng.uniform(0.25, 0.45)
     return log_uniform(rng, 20, 160), rng.normal(0, 0.5), half_widths
 
 
@@ -68,6 +69,6 @@ def _surface(region: Image, texture: Image, rng: Generator) -> Image:
         colour *= np.exp(
             np.array([-0.4, rng.uniform(-0.1, 0.15), rng.uniform(-0.2, 0.3)]) * rng.random()
         )
-    contrast = rng.uniform(0.2, 1.1)
+    contrast = min(rng.uniform(10, 30) / (float(cv2.meanStdDev(grain)[1].mean()) + 1), 3.0)
     offset = colour - contrast * np.array(cv2.mean(grain)[:3])
     return cv2.transform(grain, np.column_stack([np.eye(3) * contrast, offset]))

@@ -1,7 +1,7 @@
 """Whole scenes with known fish boxes, for the detector and the verifier."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 from numpy.random import Generator
@@ -16,7 +16,7 @@ from edge_app.studio.synth.growth import draw_growth
 from edge_app.studio.synth.paste import Cutout, deform, paste, placement
 
 _REAL_SHARE, _PATCHWORK_SHARE = 0.53, 0.3
-_PIXELS_PER_PASTED_FISH = 17_000
+_PIXELS_PER_PASTED_FISH = 15_000
 _MAX_ENLARGEMENT = 1.9
 """Small crops blown up far would teach that fish are blurred."""
 _DETAILED_PX = 150
@@ -49,21 +49,21 @@ class SceneMaker:
             image, fish = self.frames.crop(rng, width, height)
             crowding *= rng.choice([0, 0.4, 0.8])
             if not fish:
-                things = self._grow(image, rng, 1.5) + add_clutter(image, self.frames, rng, 0.2)
+                things = self._grow(image, rng, 0.8) + add_clutter(image, self.frames, rng, 0.2)
         elif kind < _REAL_SHARE + _PATCHWORK_SHARE:
             image = patchwork(self.frames, rng, width, height)
-            things = self._grow(image, rng, 1.3 * crowding)
+            things = self._grow(image, rng, 0.7 * crowding)
             things += add_clutter(image, self.frames, rng, 0.2)
         else:
             image = drawn_backdrop(rng, width, height)
-            things = add_clutter(image, self.frames, rng, 1.1) + self._grow(image, rng, 0.5)
+            things = add_clutter(image, self.frames, rng, 1.1) + self._grow(image, rng, 0.3)
             crowding *= 0.4
         is_bare = kind >= _REAL_SHARE + _PATCHWORK_SHARE
         for _ in range(rng.poisson(crowding) if self.cutout_sets else 0):
             self._add_fish(image, fish, rng, is_large=rng.random() < (0.6 if is_bare else 0.12))
         if rng.random() < 0.12:
             things.append(clutter.draw_weed(image, rng))
-        if rng.random() < 0.25:
+        if rng.random() < (0.5 if is_bare else 0.25):
             clutter.draw_specks(image, rng)
         if rng.random() < 0.06:
             clutter.draw_caption(image, rng)
@@ -88,6 +88,11 @@ class SceneMaker:
         cutout = deform(cutout.resized(length_px / cutout.box.diagonal), rng, 1.3)
         if rng.random() < 0.25:  # seen obliquely
             cutout = cutout.shortened(rng.uniform(0.45, 0.9))
+        if rng.random() < 0.25:  # swimming fast
+            smear_px = 1 + 2 * int(length_px * rng.uniform(0.015, 0.045))
+            cutout = replace(
+                cutout, pixels=cv2.blur(cutout.pixels, (smear_px, 1 + 2 * (smear_px // 5)))
+            )
         centre = rng.uniform(-0.02, 1.02) * width, rng.uniform(0.04, 0.96) * height
         turn_rad = rng.normal(0, rng.choice([0.12, 0.25, 0.6]))
         matrix = placement(cutout, centre, 1, turn_rad, rng.random() < 0.5)
