@@ -17,6 +17,7 @@ from statistics import fmean
 
 import numpy as np
 
+from edge_app import models
 from edge_app.capture.files import Stills
 from edge_app.detect.tensors import Detection
 from edge_app.geometry import Box
@@ -77,7 +78,9 @@ def is_right(boxes: Sequence[Box], region: Box, frame: LabelledImage) -> bool:
     return bool(truth and matches.any(axis=0).all() and matches.any(axis=1).all())
 
 
-def run_case(case: int, clips: list[Clip], steps: int, folder: Path) -> dict[str, list[float]]:
+def run_case(
+    case: int, clips: list[Clip], steps: int, base: Path | None, folder: Path
+) -> dict[str, list[float]]:
     """By model: AP50 on the test clips and on set A's clips."""
     clips_a, clips_b, test = (clips[(case + role) % GROUPS :: GROUPS] for role in range(GROUPS))
     test_frames, frames_a = ([image for clip in of for image in clip] for of in (test, clips_a))
@@ -92,7 +95,7 @@ def run_case(case: int, clips: list[Clip], steps: int, folder: Path) -> dict[str
             print(f"case {case + 1}, {name}: no pictures to train on", flush=True)
             return model
         if not (kept := model.with_suffix(".json")).exists():
-            retrain(images, start_from, steps // 3 if start_from else steps, case, model)
+            retrain(images, start_from or base, steps // 3 if start_from else steps, case, model)
             detector = load_detector(DetectorSettings(model=model, threads=1))
             figures = [ap50(detector.detect, frames) for frames in (test_frames, frames_a[::2])]
             kept.write_text(json.dumps(figures))
@@ -100,6 +103,9 @@ def run_case(case: int, clips: list[Clip], steps: int, folder: Path) -> dict[str
         print(f"case {case + 1}, {name}: {np.round(scores[name], 3)}", flush=True)
         return model
 
+    if base:
+        detect = load_detector(DetectorSettings(model=base, threads=1)).detect
+        scores["shipped"] = [ap50(detect, frames) for frames in (test_frames, frames_a[::2])]
     set_a = limited(extract(clips_a, true_boxes, folder / "set-a", case)[0])
     model_a = train("A", set_a)
     find = NetworkFinder(model_a, None, MIN_SCORE).load()
@@ -123,11 +129,16 @@ def main() -> None:
     parser.add_argument("boxes", type=Path)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--steps", type=int, default=300, help="for A and C; B gets a third")
+    parser.add_argument(
+        "--from-shipped", action="store_true", help="start A and C from the shipped detector"
+    )
     parser.add_argument("--case", type=int, choices=range(1, GROUPS + 1), help="only this one")
     arguments = parser.parse_args()
     clips = read_clips(arguments.boxes)
+    base = models.DETECTOR if arguments.from_shipped else None
+    run = f"{'shipped' if base else 'imagenet'}-{arguments.steps}"
     cases = [
-        run_case(case, clips, arguments.steps, arguments.folder / f"{arguments.steps}-{case + 1}")
+        run_case(case, clips, arguments.steps, base, arguments.folder / f"{run}-{case + 1}")
         for case in range(GROUPS)
         if arguments.case in (None, case + 1)
     ]
