@@ -46,11 +46,17 @@ class Track:
     @property
     def has_left(self) -> bool:
         """It was last seen on its way out, so whatever shows up there next is another fish."""
+        return self.misses > 0 and self._is_heading_out
+
+    @property
+    def is_leaving(self) -> bool:
+        """Part of it is out of the picture already, and the rest is following."""
+        return self._is_heading_out and not free_sides(self.box, self.frame).all()
+
+    @property
+    def _is_heading_out(self) -> bool:
         at_rest = self.expected_box(math.inf)
-        return (
-            self.misses > 0
-            and at_rest.intersection(self.frame).area < _LEFT_VISIBLE_SHARE * at_rest.area
-        )
+        return at_rest.intersection(self.frame).area < _LEFT_VISIBLE_SHARE * at_rest.area
 
     def move_to(self, box: Box, time_s: float) -> None:
         elapsed_s = time_s - self.seen_s

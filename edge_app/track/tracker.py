@@ -124,7 +124,11 @@ class Tracker:
         is_clutter = ~is_fish & by_pair([time_s - track.born_s > _YOUTH_S for track in tracks])
         stays_put = (nearness > 0) & (size_changes < _CLUTTER_LOG_SIZE_CHANGE)
         is_allowed = np.where(is_clutter, stays_put, size_changes < _MAX_LOG_SIZE_CHANGE)
-        gains *= is_allowed
+        # What remains of a fish on its way out is where it was. A box beside that is an arrival.
+        was = by_pair([track.box for track in tracks])
+        apart = np.abs(found[:, :2] - was[:, :2] + (found[:, 2:] - was[:, 2:]) / 2)
+        is_beside = (apart > (found[:, 2:] + was[:, 2:]) / 2).any(axis=1)
+        gains *= is_allowed & ~(is_beside & by_pair([track.is_leaving for track in tracks]))
 
         # Clutter that has lain still may predict a box better than the fish to which it belongs.
         is_own = is_fish & (strays < _OWN_LENGTHS)
