@@ -4,6 +4,7 @@ Nothing here is a float, so NumPy, AVX2, NEON and an FPGA agree bit for bit. The
 also bound every intermediate value; docs/landmarks.md gives the arithmetic.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple, Protocol
@@ -156,6 +157,9 @@ class Aligner(Protocol):
 
     def fit(self, image: Image, views: Array, starts: Array, kept: int) -> Votes:
         """Cut each view, align and judge the same starts on each, and let the `kept` best vote."""
+
+    def start(self, image: Image, views: Array, starts: Array, kept: int) -> Callable[[], Votes]:
+        """`fit`, with its result asked for later. An accelerator runs all that wait as one job."""
 
 
 def similarity_weights(mean: Array) -> Array:

@@ -3,6 +3,7 @@
 cffi releases the GIL for each call, and the kernel keeps no state.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -43,11 +44,8 @@ class NativeAligner:
 
     def fit(self, image: Image, views: Array, starts: Array, kept: int) -> Votes:
         fish, count = len(views), len(starts)
-        if starts.dtype != np.int16 or starts.shape[1:] != self._points_shape:
-            raise ValueError(f"starts must be int16 (starts, *{self._points_shape})")
-        if not 1 <= kept <= count <= MAX_STARTS:
-            raise ValueError(f"cannot keep {kept} of {count} starts; the most is {MAX_STARTS}")
-        image = _with_packed_rows(image)
+        check_starts(starts, kept, self._points_shape)
+        frame, _pixels = frame_struct(image)
         patches = np.empty((min(fish, lib.ERT_GROUP), *PATCH_SHAPE), np.int8)
         shapes = np.empty((fish, count + 1, *self._points_shape), np.int16)
         verdicts = np.empty((fish, count + 2), np.int64)
@@ -55,8 +53,8 @@ class NativeAligner:
             self._regressor,
             self._judge,
             self._path,
-            _frame(image),
-            _views(views),
+            frame,
+            views_pointer(views),
             fish,
             ffi.from_buffer("int16_t[]", starts),
             count,
@@ -66,6 +64,9 @@ class NativeAligner:
             ffi.from_buffer("int64_t[]", verdicts),
         )
         return Votes(shapes, verdicts)
+
+    def start(self, image: Image, views: Array, starts: Array, kept: int) -> Callable[[], Votes]:
+        return lambda: self.fit(image, views, starts, kept)
 
     def _arguments(self, patches: Array, shapes: Array) -> tuple[Any, ...]:
         if shapes.dtype != np.int16 or shapes.shape[2:] != self._points_shape:
@@ -93,9 +94,8 @@ class NativeAligner:
 
 def cut(image: Image, view: Array, path: str = FASTEST) -> Image:
     """As `reference_patch.cut`."""
-    image, grey = _with_packed_rows(image), np.empty(PATCH_SHAPE[1:], np.uint8)
-    pixels = ffi.from_buffer("uint8_t[]", grey)
-    lib.ert_cut(PATHS[path], _frame(image), _views(view[None]), pixels)
+    (frame, _pixels), grey = frame_struct(image), np.empty(PATCH_SHAPE[1:], np.uint8)
+    lib.ert_cut(PATHS[path], frame, views_pointer(view[None]), ffi.from_buffer("uint8_t[]", grey))
     return grey
 
 
@@ -109,22 +109,28 @@ def planes(grey: Image, path: str = FASTEST) -> Array:
     return patch
 
 
-def _with_packed_rows(image: Image) -> Image:
-    """A part of a frame, or one with padded rows, is not copied."""
+def check_starts(starts: Array, kept: int, points_shape: tuple[int, ...]) -> None:
+    if starts.dtype != np.int16 or starts.shape[1:] != points_shape:
+        raise ValueError(f"starts must be int16 (starts, *{points_shape})")
+    if not 1 <= kept <= len(starts) <= MAX_STARTS:
+        raise ValueError(f"cannot keep {kept} of {len(starts)} starts; the most is {MAX_STARTS}")
+
+
+def frame_struct(image: Image) -> tuple[Any, Image]:
+    """An `ert_frame`, and the pixels that it points into, which the caller must keep.
+
+    A part of a frame, or one with padded rows, is not copied.
+    """
     if image.dtype != np.uint8 or image.shape[2:] != (3,) or not image.size:
         raise ValueError(
             f"a frame must be uint8 (rows, columns, 3), not {image.dtype} {image.shape}"
         )
-    return image if image.strides[1:] == (3, 1) else np.ascontiguousarray(image)
+    image = image if image.strides[1:] == (3, 1) else np.ascontiguousarray(image)
+    fields = ffi.from_buffer("uint8_t[]", image[0]), image.strides[0], *image.shape[1::-1]
+    return ffi.new("ert_frame *", fields), image
 
 
-def _frame(image: Image) -> Any:
-    """It points into `image`, which the caller must keep."""
-    pixels = ffi.cast("uint8_t *", image.ctypes.data)
-    return ffi.new("ert_frame *", (pixels, image.strides[0], image.shape[1], image.shape[0]))
-
-
-def _views(views: Array) -> Any:
+def views_pointer(views: Array) -> Any:
     if views.dtype != np.int32 or views.shape[1:] != (2, 3):
         raise ValueError(f"views must be int32 (fish, 2, 3), not {views.dtype} {views.shape}")
     return ffi.from_buffer("int32_t[]", np.ascontiguousarray(views))

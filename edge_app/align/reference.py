@@ -3,6 +3,8 @@
 Shapes here are (count, points, 2); `owners` gives the patch of each.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 
 from edge_app.align import reference_patch
@@ -54,6 +56,9 @@ class ReferenceAligner:
     def fit(self, image: Image, views: Array, starts: Array, kept: int) -> Votes:
         patches = [reference_patch.planes(reference_patch.cut(image, view)) for view in views]
         return vote(self, np.array(patches), starts, kept)
+
+    def start(self, image: Image, views: Array, starts: Array, kept: int) -> Callable[[], Votes]:
+        return lambda: self.fit(image, views, starts, kept)
 
     def _stage(
         self, forests: Forests, stage: int, patches: Array, owners: Array, shapes: Array

@@ -75,6 +75,10 @@ void ert_cut(ert_path path, const ert_frame *frame, const int32_t *view, uint8_t
 /* From grey to patch[PLANES][PATCH_HEIGHT][PATCH_WIDTH]. */
 void ert_planes(ert_path path, const uint8_t *grey, int8_t *patch);
 
+/* Completes one fish's shapes and verdicts, laid out as by ert_fit, from those of its starts. The
+ * median is each coordinate's, over the starts with the lowest verdicts; of equals, the earliest. */
+void ert_vote(int32_t points, int32_t per_fish, int32_t kept, int16_t *shapes, int64_t *verdicts);
+
 /* Everything from a frame's pixels to each fish's landmarks: cut its view, align and judge each of
  * starts[per_fish][points][2], and let the `kept` best vote. 1 <= kept <= per_fish <= MAX_STARTS.
  *

@@ -6,8 +6,8 @@
 
 #define PLANE_BYTES ((size_t)ERT_PATCH_HEIGHT * ERT_PATCH_WIDTH)
 
-/* Each coordinate's median over the starts with the lowest verdicts; of equals, the earliest. */
-static void vote(size_t columns, size_t starts, size_t kept, int16_t *shapes, int64_t *verdicts) {
+void ert_vote(int32_t points, int32_t per_fish, int32_t voters, int16_t *shapes, int64_t *verdicts) {
+    const size_t columns = 2 * (size_t)points, starts = (size_t)per_fish, kept = (size_t)voters;
     int16_t sorted[ERT_MAX_STARTS][2 * ERT_MAX_POINTS];
     int64_t judged = 0, apart = 0;
     for (size_t start = 0; start < starts; start++) {
@@ -56,7 +56,7 @@ void ert_fit(const ert_forests *regressor, const ert_forests *judge, ert_path pa
         for (size_t one = 0; one < (size_t)count; one++) {
             memcpy(shapes, moved + one * each * columns, starts_bytes);
             for (size_t start = 0; start < each; start++) verdicts[start] = sums[one * each + start];
-            vote(columns, each, (size_t)kept, shapes, verdicts);
+            ert_vote(regressor->points, per_fish, kept, shapes, verdicts);
             shapes += (each + 1) * columns, verdicts += each + 2;
         }
     }
