@@ -78,8 +78,7 @@ class Job:
                 else None
             )
             pipeline.finder.given = given
-            frames = pipeline.watch(footage.frames())
-            for frame, results in drive(pipeline, frames, footage.fps is None):
+            for frame, results in drive(pipeline, footage.frames(), footage.fps is None):
                 log.add(frame, results)
                 yield frame, results
             if given:

@@ -51,6 +51,9 @@ class ResultFolder:
             self._files[name].flush()
 
     def add(self, results: Results) -> None:
+        self.start()
+        if not results:
+            return
         self.write(jsonl.OBSERVATIONS_FILE, (seen.to_json() for seen in results.observations))
         self.write(jsonl.FISH_FILE, (fish.to_json() for fish in results.fish))
         self.write(jsonl.NEAR_MISSES_FILE, (seen.to_json() for seen in results.near_misses))

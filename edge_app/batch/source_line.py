@@ -35,19 +35,20 @@ class SourceLog:
         self._passing_alarms: dict[str, str] = {}
 
     def add(self, frame: Frame | None, results: Results) -> None:
-        self._max_n = max([self._max_n, *results.in_view.values()])
+        if results.observations:
+            self._max_n = max(self._max_n, *results.in_view.values())
         if not (frame and self.footage and self.pipeline):
             return
         period_s = 1 / self.footage.fps if self.footage.fps else 0.0
         if frame.time_s - self._end_s > max(_GAP_S, _GAP_PERIODS * period_s):
             self._gaps_s.append([round(self._end_s, 4), round(frame.time_s, 4)])
         self.frame_count, self._end_s = self.frame_count + 1, frame.time_s + period_s
-        if self._size_px not in (None, frame.size_px):
+        if (size_px := frame.size_px) != self._size_px and self._size_px:
             self._passing_alarms |= self.pipeline.alarms()  # they end if the size changes back
             if len(self._size_changes) < _MAX_SIZE_CHANGES:
                 change = "the picture changes to {}x{} at {:.1f} s"
-                self._size_changes.append(change.format(*frame.size_px, frame.time_s))
-        self._size_px = frame.size_px
+                self._size_changes.append(change.format(*size_px, frame.time_s))
+        self._size_px = size_px
 
     def line(self) -> Line:
         pipeline, footage = self.pipeline, self.footage

@@ -1,5 +1,6 @@
 """From an open FFmpeg container to pictures as they are displayed, for files and cameras alike."""
 
+import functools
 import itertools
 import math
 import os
@@ -20,7 +21,9 @@ from av.format import Flags
 from av.stream import Disposition
 
 from edge_app.arrays import Array, Image
+from edge_app.capture.frame import Frame
 from edge_app.capture.stills import to_8_bit
+from edge_app.io.planes import Colours, Planes
 
 Packet: TypeAlias = "av.Packet[Any]"
 
@@ -36,6 +39,7 @@ _LONGEST_SMEAR_S = 2.0
 _MAX_ASPECT = 8
 _UNSPECIFIED, _MATRICES = 2, (0, 1, 4, 5, 6, 7, 9)
 """Codes of ITU-T H.273."""
+_PLANAR, _FULL_RANGE = ("yuv420p", "yuvj420p"), 2
 _THREADED_PIXELS, _MAX_THREADS = 1280 * 720, 4
 
 _converter = threading.local()
@@ -67,6 +71,10 @@ class Display:
     flips: tuple[int, ...] = ()
     """Axes, reversed after the transposition."""
 
+    @functools.cached_property
+    def is_plain(self) -> bool:
+        return self == Display()
+
 
 @dataclass(frozen=True, eq=False)
 class Picture:
@@ -79,6 +87,23 @@ class Picture:
     def size_px(self) -> tuple[int, int]:
         size_px = self._width_px, self.stored.height
         return size_px[::-1] if self.display.is_transposed else size_px
+
+    def frame(self, index: int, time_s: float) -> Frame:
+        return Frame(index, time_s, self.bgr, known_size_px=self.size_px, planes=self.planes())
+
+    def planes(self) -> Planes | None:
+        """Without a copy, if they are of the usual kind and are displayed as they are stored."""
+        stored, name = self.stored, self.stored.format.name
+        if name not in _PLANAR or stored.interlaced_frame or not self.display.is_plain:
+            return None
+        if (planes := stored.planes)[0].line_size < 0:  # stored from the bottom up
+            return None
+        luma, blue, red = (
+            np.ndarray((each.height, each.width), np.uint8, each, strides=(each.line_size, 1))
+            for each in planes
+        )
+        is_full_range = name == "yuvj420p" or stored.color_range == _FULL_RANGE
+        return Planes(luma, blue, red, Colours(stored.colorspace, is_full_range))
 
     def bgr(self) -> Image:
         stored, display = self.stored, self.display
@@ -100,7 +125,8 @@ class Picture:
 
     @property
     def _width_px(self) -> int:
-        return max(round(self.stored.width * self.display.aspect), 1)
+        width_px, display = self.stored.width, self.display
+        return width_px if display.is_plain else max(round(width_px * display.aspect), 1)
 
 
 def _converted(stored: av.VideoFrame, pixel_format: str) -> Array:

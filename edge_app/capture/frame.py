@@ -5,7 +5,9 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Generic, Protocol, TypeVar
 
-from edge_app.arrays import Image
+from edge_app.arrays import Image, Pixels
+from edge_app.geometry import Box
+from edge_app.io.planes import Planes
 
 _View = TypeVar("_View", bound=Image | None)
 
@@ -48,6 +50,18 @@ class Frame:
     """From a stereo source whose right camera has no frame for this time."""
     known_size_px: tuple[int, int] | None = None
     """The size of a deferred `image`."""
+    planes: Planes | None = None
+    """The same picture as `image`, but for rounding."""
+
+    @staticmethod
+    def of_planes(index: int, time_s: float, planes: Planes) -> "Frame":
+        size_px = planes.shape[1], planes.shape[0]
+        return Frame(index, time_s, lambda: planes[:, :], known_size_px=size_px, planes=planes)
+
+    @property
+    def pixels(self) -> Pixels:
+        """Cheaper than `image` for those who read only parts of it."""
+        return self.planes or self.image
 
     @property
     def is_stereo(self) -> bool:
@@ -58,6 +72,10 @@ class Frame:
         if self.known_size_px and callable(vars(self)["image"]):
             return self.known_size_px
         return self.image.shape[1], self.image.shape[0]
+
+    @property
+    def box(self) -> Box:
+        return Box(0, 0, *self.size_px)
 
     def moved(self, by_frames: int, by_s: float) -> "Frame":
         """Unlike `dataclasses.replace`, this leaves its views deferred."""

@@ -1,7 +1,7 @@
 """The process that reads a live camera: a read can block for ever, and a thread cannot be killed.
 
 It takes one `Order` on standard input, where no process list shows the password, and writes a
-`HEADER` and BGR pixels per frame to standard output. It ends when its input closes.
+`HEADER` and the pixels of each frame to standard output. It ends when its input closes.
 """
 
 import math
@@ -13,11 +13,12 @@ import time
 
 import av
 import msgspec
+import numpy as np
 
 from edge_app.capture.decoding import Decoder, threads_for, video_streams
 
-HEADER = struct.Struct("=dII")
-"""Monotonic time of exposure, height, width."""
+HEADER = struct.Struct("=dII?B?")
+"""Monotonic time of exposure, height, width, whether `Planes` follow or BGR, and their colours."""
 CANNOT_OPEN = 3
 
 _MAX_DELAY_S = 2.0
@@ -78,9 +79,11 @@ def main() -> int:
         stamp_s = picture.stamp_s if picture.stamp_s is not None else index / (fps or math.inf)
         time_s = clock.time_s(stamp_s, time.monotonic())
         if not picture.is_smeared:
-            image = picture.bgr()
-            output.write(HEADER.pack(time_s, *image.shape[:2]))
-            output.write(image.data)
+            planes, (width, height) = picture.planes(), picture.size_px
+            colours = planes.colours if planes else (0, False)
+            output.write(HEADER.pack(time_s, height, width, bool(planes), *colours))
+            for image in (planes.luma, *planes.chroma) if planes else (picture.bgr(),):
+                output.write(np.ascontiguousarray(image).data)
             output.flush()
     return 0
 

@@ -17,6 +17,7 @@ import numpy as np
 from edge_app.capture import grabber
 from edge_app.capture.frame import Frame
 from edge_app.config.camera import PIXEL_FORMATS, CameraSettings
+from edge_app.io.planes import Colours, Planes
 
 MAX_LAG_S = 0.5
 _MAX_QUEUED_BYTES = 100_000_000
@@ -143,18 +144,26 @@ class LiveCamera:
             return
         header = bytearray(grabber.HEADER.size)
         _fill(memoryview(header), pipe, 0)
-        exposed_s, height, width = grabber.HEADER.unpack(header)
-        image = np.empty((height, width, 3), np.uint8)
-        _fill(image.data.cast("B"), pipe, self._settings.stall_s)
+        exposed_s, height, width, is_planar, *colours = grabber.HEADER.unpack(header)
+        half = (height + 1) // 2, (width + 1) // 2
+        shapes = [(height, width), half, half] if is_planar else [(height, width, 3)]
+        images = [np.empty(shape, np.uint8) for shape in shapes]
+        for image in images:
+            _fill(image.data.cast("B"), pipe, self._settings.stall_s)
         if not self.captured:
             self.origin_s = exposed_s
             self._say_what_is_unmet(width, height)
         self._time_s = max(exposed_s - self.origin_s, self._time_s + 1e-4)
         now_s = time.monotonic()
         self._deadline_s, self._pause_s = now_s + self._settings.stall_s, _FIRST_PAUSE_S
-        room = min(max(_MAX_QUEUED_BYTES // image.nbytes, 2), _MAX_QUEUED_FRAMES)
+        room = min(max(_MAX_QUEUED_BYTES // (3 * height * width), 2), _MAX_QUEUED_FRAMES)
+        if is_planar:
+            planes = Planes(images[0], images[1], images[2], Colours(*colours))
+            frame = Frame.of_planes(self.captured, self._time_s, planes)
+        else:
+            frame = Frame(self.captured, self._time_s, images[0])
         with self._arrived:
-            self._queue.append((now_s, Frame(self.captured, self._time_s, image)))
+            self._queue.append((now_s, frame))
             while len(self._queue) > room:
                 self._queue.popleft()
                 self.shed += 1

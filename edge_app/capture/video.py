@@ -154,7 +154,7 @@ class VideoFile:
             for place, picture in enumerate(decoder.pictures(packets)):
                 time_s = times_s[place] if place < len(times_s) else clock.advance(picture.stamp_s)
                 if not picture.is_smeared:
-                    yield Frame(place, time_s, picture.bgr, known_size_px=picture.size_px)
+                    yield picture.frame(place, time_s)
 
     def _read(self, from_s: float, threads: int) -> Iterator[Frame]:
         with self._open() as container:
@@ -176,9 +176,7 @@ class VideoFile:
                 if not picture.is_smeared:
                     damage.end(sound_s := time_s)
                     if time_s >= from_s - 1e-4:
-                        yield Frame(
-                            first + place, time_s, picture.bgr, known_size_px=picture.size_px
-                        )
+                        yield picture.frame(first + place, time_s)
             if decoder.faults > faults:
                 if threads > 1:
                     raise _DamageMetError

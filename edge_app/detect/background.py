@@ -1,5 +1,6 @@
 """What a fixed camera usually sees, and how a frame differs from it."""
 
+import functools
 import itertools
 import math
 from collections.abc import Sequence
@@ -19,13 +20,14 @@ _STALE_S = 600.0
 _NOISE_FLOOR_LEVELS = 1.0
 _STEPS_PER_DEVIATION = 8
 _SIGNED, _UNSIGNED = (
-    np.rint(32 * np.arcsinh((np.arange(256) - zero) / _STEPS_PER_DEVIATION / 2)).astype(np.int8)
-    for zero in (128, 0)
+    np.rint(32 * np.arcsinh(np.arange(256).astype(byte) / _STEPS_PER_DEVIATION / 2)).astype(np.int8)
+    for byte in (np.int8, np.uint8)
 )
 _CELLS = (16, 9)
 _SHIFT_WIDTH_PX = 160
 _MIN_SHIFT_PX = 0.6
 _CHANGED_DEVIATIONS = 5.0
+_SUSPECT_RISE = 1.2
 _SPOT_PX, _STIRRED = (5, 3), 36
 
 
@@ -39,26 +41,48 @@ class Usual:
 
     @classmethod
     def of(cls, samples: Sequence[Image]) -> "Usual":
-        lit = [relit(sample, samples[-1]) for sample in samples]
+        cells = _coarse(samples[-1])
+        lit = [_relit(sample, cells) for sample in samples]
         picture = _median(lit)
         deviation = _median([_largest(cv2.absdiff(sample, picture)) for sample in lit])
         # Blades of grass seldom return to the same pixel, so neighbours share their unrest.
         return cls(picture, cv2.blur(deviation, (5, 5)))
 
-    def motion(self, image: Image) -> Array:
+    def motion(self, image: Image, change: Image | None = None) -> Array:
         """int8 planes: the signed change of brightness, and the largest change of colour.
 
         Both are in the pixel's usual deviations, through asinh. `image` must be `relit`.
         """
-        change = _largest(cv2.absdiff(image, self.picture))
-        deviation = self.deviation.astype(np.float32) + np.float32(_NOISE_FLOOR_LEVELS)
+        change = self.change(image) if change is None else change
+        grey, steps = self._grey_and_steps
         # Flicker and compression stir the whole frame at once; that is no fish.
-        unrest = max(1.0, float(np.median(change[::8, ::8] / deviation[::8, ::8])))
-        steps = np.float32(_STEPS_PER_DEVIATION / unrest) / deviation
-        brighter = cv2.subtract(_grey(image), _grey(self.picture), dtype=cv2.CV_32F)
-        signed = cv2.add(brighter * steps, (128.0,), dtype=cv2.CV_8U)
-        unsigned = cv2.multiply(change, steps, dtype=cv2.CV_8U)
+        usual_steps = float(_middle((change[::8, ::8] * steps[::8, ::8]).ravel()))
+        share = _STEPS_PER_DEVIATION / max(usual_steps, _STEPS_PER_DEVIATION)
+        brighter = cv2.subtract(_grey(image), grey, dtype=cv2.CV_16S)
+        signed = cv2.multiply(brighter, steps, scale=share, dtype=cv2.CV_8S).view(np.uint8)
+        unsigned = cv2.multiply(change, steps, scale=share, dtype=cv2.CV_8U)
         return cv2.merge([cv2.LUT(signed, _SIGNED), cv2.LUT(unsigned, _UNSIGNED)])
+
+    def change(self, image: Image) -> Image:
+        """The largest among the colours, in levels."""
+        return _largest(cv2.absdiff(image, self.picture))
+
+    def upsets(self, change: Image) -> Array:
+        """Each cell's `change` in its usual deviations, from the least to the most."""
+        return np.sort(_coarse(change) / self._cell_deviations, axis=None)
+
+    @functools.cached_property
+    def cells(self) -> Array:
+        return _coarse(self.picture)
+
+    @functools.cached_property
+    def _cell_deviations(self) -> Array:
+        return _coarse(self.deviation) + 2
+
+    @functools.cached_property
+    def _grey_and_steps(self) -> tuple[Image, Array]:
+        deviation = self.deviation.astype(np.float32) + np.float32(_NOISE_FLOOR_LEVELS)
+        return _grey(self.picture), np.float32(_STEPS_PER_DEVIATION) / deviation
 
 
 class Background:
@@ -66,7 +90,9 @@ class Background:
 
     def __init__(self) -> None:
         self._samples: list[tuple[float, Image]] = []
-        self._usual: Usual | None = None
+        self.usual: Usual | None = None
+        self._steady_upset = 0.0
+        """How much the scene differed when the camera was last shown to have stayed put."""
 
     def warm_up(self, ahead: Sequence[tuple[float, Image]]) -> None:
         """Start from a recording's coming frames, with their times, up to its camera's move."""
@@ -77,50 +103,67 @@ class Background:
 
         steady = list(itertools.takewhile(is_steady, ahead))
         if len(steady) >= MIN_SAMPLES:
-            self._samples, self._usual = steady, Usual.of([image for _, image in steady])
+            self._samples, self.usual = steady, Usual.of([image for _, image in steady])
 
     def motion(self, image: Image, time_s: float) -> Array | None:
         """None until the scene is learnt, which starts again when the camera moves."""
-        if self._usual and (
-            image.shape != self._usual.picture.shape or time_s - self._samples[-1][0] > _STALE_S
+        if self.usual and (
+            image.shape != self.usual.picture.shape or time_s - self._samples[-1][0] > _STALE_S
         ):
-            self._samples, self._usual = [], None
+            self._samples, self.usual = [], None
         planes = None
-        if self._usual:
-            lit = relit(image, self._usual.picture)
-            if has_moved(lit, self._usual):
-                self._samples, self._usual = [], None
+        if usual := self.usual:
+            lit = _relit(image, usual.cells)
+            change = usual.change(lit)
+            if self._has_moved(lit, usual, change, time_s):
+                self._samples = []
             elif len(self._samples) >= MIN_SAMPLES:
-                planes = self._usual.motion(lit)
-        self._learn(image, time_s)
+                planes = usual.motion(lit, change)
+        if self._is_sample_due(time_s):
+            self._samples = [*self._samples[1 - SAMPLES :], (time_s, image)]
+            self.usual = Usual.of([sample for _, sample in self._samples])
         return planes
 
-    def _learn(self, image: Image, time_s: float) -> None:
+    def _has_moved(self, image: Image, usual: Usual, change: Image, time_s: float) -> bool:
+        """The full test is dear. It waits for a sample unless a fifth of the scene differs more."""
+        upsets = usual.upsets(change)
+        upset = float(upsets[-len(upsets) // 5])
+        if upset <= _SUSPECT_RISE * self._steady_upset and not self._is_sample_due(time_s):
+            return False
+        self._steady_upset = upset
+        return has_moved(image, usual)
+
+    def _is_sample_due(self, time_s: float) -> bool:
         """Samples come quickly at first, and then ever more slowly."""
-        if self._samples:
-            first_s, last_s = self._samples[0][0], self._samples[-1][0]
-            if time_s - last_s < min((last_s - first_s) / 5, _LONGEST_INTERVAL_S):
-                return
-        self._samples = [*self._samples[1 - SAMPLES :], (time_s, image)]
-        self._usual = Usual.of([sample for _, sample in self._samples])
+        if not self._samples:
+            return True
+        first_s, last_s = self._samples[0][0], self._samples[-1][0]
+        return time_s - last_s >= min((last_s - first_s) / 5, _LONGEST_INTERVAL_S)
 
 
 def is_stirred(motion: Array) -> bool:
     """Some spot of a small fish's size differs from the background by a few usual deviations."""
-    change = cv2.extractChannel(motion.view(np.uint8), 1)
-    return bool(cv2.blur(change, _SPOT_PX).max() > _STIRRED)
+    return strongest_spot(cv2.extractChannel(motion.view(np.uint8), 1)) > _STIRRED
+
+
+def strongest_spot(change: Image) -> int:
+    """The largest mean over a small fish's area. Drifting specks do not count, however bright."""
+    return int(cv2.blur(cv2.medianBlur(change, 3), _SPOT_PX).max())
 
 
 def relit(image: Image, like: Image) -> Image:
     """Undo a change of exposure or white balance, by what most of the picture agrees on."""
-    gains = np.median(((_coarse(like) + 2) / (_coarse(image) + 2)).reshape(-1, 3), axis=0)
+    return _relit(image, _coarse(like))
+
+
+def _relit(image: Image, cells: Array) -> Image:
+    gains = _middle(((cells + 2) / (_coarse(image) + 2)).reshape(-1, 3))
     return cv2.transform(image, np.diag(gains))
 
 
 def has_moved(image: Image, usual: Usual) -> bool:
     """Most of the scene has shifted one way, or has changed altogether. No fish does either."""
-    change = _coarse(_largest(cv2.absdiff(image, usual.picture)))
-    has_changed = np.median(change / (_coarse(usual.deviation) + 2)) > _CHANGED_DEVIATIONS
+    has_changed = _middle(usual.upsets(usual.change(image))) > _CHANGED_DEVIATIONS
     return bool(has_changed) or _has_shifted(image, usual.picture)
 
 
@@ -140,6 +183,13 @@ def _has_shifted(image: Image, earlier: Image) -> bool:
     if_still, if_moved = (_coarse(cv2.absdiff(now, each)) + 0.5 for each in (before, shifted))
     moved, still = np.mean(if_moved < 0.75 * if_still), np.mean(if_still < 0.75 * if_moved)
     return bool(moved > max(0.2, 3 * still))
+
+
+def _middle(values: Array) -> Array:
+    """The median along the first axis, without the overhead of NumPy's."""
+    ranked = np.sort(values, axis=0)
+    middle: Array = (ranked[len(ranked) // 2] + ranked[(len(ranked) - 1) // 2]) / 2
+    return middle
 
 
 def _median(images: Sequence[Image]) -> Image:

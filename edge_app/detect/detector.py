@@ -1,13 +1,14 @@
 """The detector proposes boxes; the verifier takes a closer look at one."""
 
 import itertools
+import math
 import threading
 from collections.abc import Iterator
 
 import cv2
 import numpy as np
 
-from edge_app.arrays import Array, Image
+from edge_app.arrays import Array, Image, Pixels
 from edge_app.detect.background import MOTION_PLANES
 from edge_app.detect.litert import Network
 from edge_app.detect.tensors import (
@@ -23,6 +24,7 @@ from edge_app.detect.tensors import (
     sigmoid,
 )
 from edge_app.geometry import Box
+from edge_app.io.planes import Planes
 
 # Output names, with the range that each must resolve. The names carry the format's version.
 DETECTOR_OUTPUTS = {"fish_logit_v1": (-6.0, 4.0), "log_reach_v1": (-2.8, 3.2)}
@@ -46,26 +48,28 @@ class Detector:
         # Networks without motion were trained for their own size alone.
         self._input_px = input_px or (None if network.sees_motion else max(network.input_size_px))
 
-    def for_background(self, image: Image) -> Image | None:
+    def for_background(self, image: Pixels) -> Image | None:
         """The frame at the size of the motion planes, or None if the network takes none."""
         if not self.network.sees_motion:
             return None
         width, height = fitted_size(image, *self._input_size(image, _FILM_INPUT))
+        if isinstance(image, Planes):  # it keeps this for `detect`
+            image = shrink(image, width, height)
         return shrink(image, max(1, width // 2), max(1, height // 2))
 
     def detect(
-        self, image: Image, min_score: float, motion: Array | None = None
+        self, image: Pixels, min_score: float, motion: Array | None = None
     ) -> list[Detection]:
         """The boxes in a frame of a film, in its pixels, clipped to it, best first."""
         size_px = self._input_size(image, _FILM_INPUT)
         cells = self._cells(image, size_px, min_score, motion)
-        is_huge = _is_huge(cells, image, size_px)
-        if self.network.is_resizable and max(size_px) > _FILM_INPUT[1] and is_huge.any():
+        is_enlarged = self.network.is_resizable and max(size_px) > _FILM_INPUT[1]
+        if is_enlarged and (is_huge := _is_huge(cells, image, size_px)).any():
             afar = self._cells(image, _size_for(image, _FAR_INPUT_PX), min_score)
             cells = np.vstack([cells[~is_huge], afar[_is_huge(afar, image, size_px)]])
         return merge(cells, min_score)
 
-    def detect_in_still(self, image: Image, min_score: float) -> list[Detection]:
+    def detect_in_still(self, image: Pixels, min_score: float) -> list[Detection]:
         """A still is looked at once only, so also from afar and, if it is large, in tiles."""
         size_px = self._input_size(image, _STILL_INPUT)
         sizes_px = [size_px]
@@ -78,13 +82,13 @@ class Detector:
             views.append(np.vstack(tiles))
         return merge_views(views, min_score)
 
-    def score_if_level(self, image: Image, box: Box) -> float:
+    def score_if_level(self, image: Pixels, box: Box) -> float:
         """Of the fish in an upright box, with the frame laid on its side."""
         level = Box(box.y, box.x, box.h, box.w)
-        found = self.detect(cv2.transpose(image), _LEAST_LEVEL_SCORE)
+        found = self.detect(cv2.transpose(image[:, :]), _LEAST_LEVEL_SCORE)
         return max((each.score for each in found if each.box.iou(level) > 0.5), default=0.0)
 
-    def _input_size(self, image: Image, default: tuple[float, int, int]) -> tuple[int, int]:
+    def _input_size(self, image: Pixels, default: tuple[float, int, int]) -> tuple[int, int]:
         if not self.network.is_resizable:
             return self.network.input_size_px
         share, least_px, most_px = default
@@ -92,7 +96,7 @@ class Detector:
         return _size_for(image, self._input_px or usual_px)
 
     def _cells(
-        self, image: Image, size_px: tuple[int, int], min_score: float, motion: Array | None = None
+        self, image: Pixels, size_px: tuple[int, int], min_score: float, motion: Array | None = None
     ) -> Array:
         picture, scale = frame_input(image, *size_px)
         inputs = [picture]
@@ -102,7 +106,7 @@ class Detector:
             logits, log_reach = self.network.run(*inputs)
         return cell_boxes(logits, log_reach, scale, Box.of_image(image), min_score)
 
-    def _tiles(self, image: Image, size_px: tuple[int, int], min_score: float) -> Iterator[Array]:
+    def _tiles(self, image: Pixels, size_px: tuple[int, int], min_score: float) -> Iterator[Array]:
         frame_px = np.array(image.shape[1::-1])
         if (frame_px / size_px).max() < _MIN_TILE_ZOOM:
             return
@@ -125,17 +129,17 @@ def motion_input(planes: Array | None, width: int, height: int) -> Array:
     return tensor
 
 
-def _is_huge(cells: Array, image: Image, size_px: tuple[int, int]) -> Array:
+def _is_huge(cells: Array, image: Pixels, size_px: tuple[int, int]) -> Array:
     """The network takes in only so much at once, and would box a longer fish in parts."""
     longest_px = (cells[:, 2:4] - cells[:, :2]).max(axis=1) * max(size_px) / max(image.shape[:2])
     is_huge: Array = longest_px > _HUGE_INPUT_PX
     return is_huge
 
 
-def _size_for(image: Image, longest_px: int) -> tuple[int, int]:
+def _size_for(image: Pixels, longest_px: int) -> tuple[int, int]:
     """The input that holds the frame with its longer side at `longest_px`."""
-    steps = np.multiply(image.shape[1::-1], longest_px / max(image.shape[:2]) / SIZE_STEP_PX)
-    width, height = (np.ceil(steps - 1e-6).astype(int) * SIZE_STEP_PX).tolist()
+    steps_per_px = longest_px / max(image.shape[:2]) / SIZE_STEP_PX
+    height, width = (math.ceil(px * steps_per_px - 1e-6) * SIZE_STEP_PX for px in image.shape[:2])
     return width, height
 
 
@@ -143,7 +147,7 @@ def is_upright(box: Box) -> bool:
     return box.h > _UPRIGHT_ASPECT * box.w
 
 
-def level_crop(image: Image, box: Box, width: int, height: int) -> Array:
+def level_crop(image: Pixels, box: Box, width: int, height: int) -> Array:
     """The verifier's input. An upright box is laid on its side, where it fills the view."""
     if is_upright(box):
         return cv2.transpose(crop_input(image, box, height, width))
@@ -154,6 +158,6 @@ class Verifier:
     def __init__(self, network: Network) -> None:
         self.network = network
 
-    def fish_probability(self, image: Image, box: Box) -> float:
+    def fish_probability(self, image: Pixels, box: Box) -> float:
         (logit,) = self.network.run(level_crop(image, box, *self.network.input_size_px))
         return float(sigmoid(logit).item())

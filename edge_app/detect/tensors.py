@@ -7,8 +7,9 @@ from typing import Any, cast
 import cv2
 import numpy as np
 
-from edge_app.arrays import Array, Image
+from edge_app.arrays import Array, Image, Pixels
 from edge_app.geometry import Box
+from edge_app.io.planes import Planes
 
 STRIDE_PX = 8
 SIZE_STEP_PX = 32
@@ -26,7 +27,6 @@ _SAME_FISH_INSIDE = 0.8
 _PART_AREA_SHARE = 0.2
 _VOTING_IOU = 0.6
 _AGREEMENT_SHARE = 0.3
-_LEVELS = np.arange(256, dtype=np.float32)[:, None, None]
 
 
 @dataclass(frozen=True)
@@ -43,35 +43,43 @@ class Detection:
 
 def standardise(image: Image) -> Array:
     """BGR to int8 RGB with the water's colour and the picture's contrast taken out."""
-    rgb = cv2.cvtColor(image, cv2.COLOR_BGR2RGB)
-    mean, spread = cv2.meanStdDev(rgb)
-    gain = 1 / ((float(spread.mean()) + _CONTRAST_FLOOR) * INPUT_SCALE)
-    table = np.clip(np.rint((_LEVELS - mean.ravel()) * gain), -128, 127).astype(np.int8)
-    return cv2.LUT(rgb, table)
+    means, spreads = cv2.meanStdDev(image)
+    gain = 1 / ((sum(spreads.ravel().tolist()) / 3 + _CONTRAST_FLOOR) * INPUT_SCALE)
+    blue, green, red = (128 - gain * mean for mean in means.ravel().tolist())
+    # OpenCV is quick only on unsigned bytes, so zero is at 128 until the top bit is flipped.
+    matrix = np.array([0, 0, gain, red, 0, gain, 0, green, gain, 0, 0, blue], np.float32)
+    rgb = cv2.transform(np.ascontiguousarray(image), matrix.reshape(3, 4))
+    rgb ^= 128
+    return rgb.view(np.int8)
 
 
-def shrink(image: Image, width: int, height: int) -> Image:
+def shrink(pixels: Pixels, width: int, height: int) -> Image:
     """Resize without aliasing. Halving first is several times faster than OpenCV's area filter."""
+    if isinstance(pixels, Planes):
+        return pixels.resized(shrink, width, height)
+    image = pixels[:, :]
     while image.shape[1] >= 2 * width and image.shape[0] >= 2 * height:
         image = cv2.resize(image, (image.shape[1] // 2, image.shape[0] // 2))
+        if image.shape[:2] == (height, width):
+            return image
     return cv2.resize(image, (width, height))
 
 
-def fitted_size(image: Image, width: int, height: int) -> tuple[int, int]:
+def fitted_size(image: Pixels, width: int, height: int) -> tuple[int, int]:
     rows, columns = image.shape[:2]
     scale = min(width / columns, height / rows)
     return max(1, round(columns * scale)), max(1, round(rows * scale))
 
 
-def frame_input(image: Image, width: int, height: int) -> tuple[Array, tuple[float, float]]:
+def frame_input(image: Pixels, width: int, height: int) -> tuple[Array, tuple[float, float]]:
     """Fit the frame into the input's top left; also returns frame pixels per input pixel."""
     used_w, used_h = fitted_size(image, width, height)
-    tensor = np.zeros((height, width, 3), np.int8)
-    tensor[:used_h, :used_w] = standardise(shrink(image, used_w, used_h))
+    tensor = standardise(shrink(image, used_w, used_h))
+    tensor = cv2.copyMakeBorder(tensor, 0, height - used_h, 0, width - used_w, cv2.BORDER_CONSTANT)
     return tensor, (image.shape[1] / used_w, image.shape[0] / used_h)
 
 
-def crop_input(image: Image, box: Box, width: int, height: int) -> Array:
+def crop_input(image: Pixels, box: Box, width: int, height: int) -> Array:
     """The verifier's view of a box inside the frame: with context, at the input's aspect."""
     scale = _CROP_CONTEXT * max(box.w / width, box.h / height)
     window = Box.centred(*box.centre, width * scale, height * scale)
@@ -88,7 +96,7 @@ def crop_input(image: Image, box: Box, width: int, height: int) -> Array:
 
 
 def sigmoid(logits: Array) -> Array:
-    result: Array = 1 / (1 + np.exp(-np.clip(logits, -30, 30)))
+    result: Array = 1 / (1 + np.exp(np.minimum(-logits, 30)))
     return result
 
 
@@ -98,6 +106,8 @@ def cell_boxes(
     """Left, top, right, bottom and score of each cell that has a say, in frame pixels."""
     scores = sigmoid(logits.ravel())
     cells = np.flatnonzero(scores >= min_score / 2)
+    if not len(cells):
+        return np.empty((0, 5))
     cells = cells[np.argsort(-scores[cells], kind="stable")[:MAX_CANDIDATES]]
     rows, columns = np.divmod(cells, logits.shape[1])
     centres = (np.column_stack([columns, rows]) + 0.5) * STRIDE_PX
@@ -116,6 +126,8 @@ def merge(cells: Array, min_score: float) -> list[Detection]:
     that agree with it vote on the box, which also averages their rounding away.
     """
     starts, ends, scores = cells[:, :2], cells[:, 2:4], cells[:, 4]
+    if not (scores >= min_score).any():
+        return []
     boxes, areas = np.hstack([starts, ends - starts]), np.prod(ends - starts, axis=1)
     kept = cv2.dnn.NMSBoxes(cast(Any, boxes), cast(Any, scores), min_score, _SAME_FISH_IOU)
     best = np.array(kept[:MAX_DETECTIONS], int)

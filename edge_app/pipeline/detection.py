@@ -7,11 +7,12 @@ from collections.abc import Callable, Iterable
 import cv2
 import numpy as np
 
-from edge_app.arrays import Array, Image
+from edge_app.arrays import Array, Image, Pixels
 from edge_app.capture.frame import Frame
 from edge_app.config.zones import Polygons, ZoneSettings
 from edge_app.detect.background import Background, is_stirred
 from edge_app.detect.detector import Detector, is_upright
+from edge_app.detect.lull import Lull
 from edge_app.detect.tensors import Detection
 from edge_app.geometry import Box
 from edge_app.pipeline.stages import Stages
@@ -25,7 +26,7 @@ _MAX_VERIFIED = 100
 _DOUBTED_SCORE, _SURE_PROBABILITY = 0.55, 0.85
 LOOK_AHEAD_S = 5.0
 _IDLE_S = 1.0
-"""A fish that creeps in, or that was there from the start, is found within this time."""
+"""A change too slow or faint to count as motion is searched within this time."""
 
 GivenBoxes = Callable[[Frame], list[Detection]]
 
@@ -37,14 +38,14 @@ class Finder:
         self.given: GivenBoxes | None = None
         """Another program's final detections, in place of the detector's."""
         self._stages, self._min_score = stages, min_score
-        self._background = Background()
+        self._background, self._lull = Background(), Lull()
         self._awake_s = self._searched_s = -math.inf
 
     def look_ahead(self, frames: Iterable[Frame]) -> None:
         """Learn the background from a few frames of a recording's first `LOOK_AHEAD_S`."""
         ahead = []
         for frame in frames:
-            if (small := self._stages.detector.for_background(frame.image)) is None:
+            if (small := self._for_background(frame)) is None:
                 return
             ahead.append((frame.time_s, small))
         self._background.warm_up(ahead)
@@ -54,20 +55,29 @@ class Finder:
 
         Where nothing moves and nothing likely has been seen of late, the detector mostly idles.
         """
-        small = None if self.given else self._stages.detector.for_background(frame.image)
-        motion = None if small is None else self._background.motion(small, frame.time_s)
-        is_calm = motion is not None and frame.time_s > self._awake_s and not is_stirred(motion)
-        if is_calm and frame.time_s - self._searched_s < _IDLE_S:
+        pixels, time_s, is_awake = frame.pixels, frame.time_s, frame.time_s <= self._awake_s
+        if not is_awake and self._lull.lasts(pixels, time_s):
             return []
-        self._searched_s = frame.time_s
+        small = self._for_background(frame)
+        motion = None if small is None else self._background.motion(small, time_s)
+        if is_awake or motion is None or is_stirred(motion):
+            self._lull.end()
+        elif time_s - self._searched_s < _IDLE_S:
+            return []
+        elif usual := self._background.usual:
+            self._lull.begin(pixels, time_s, usual.deviation)
+        self._searched_s = time_s
         return self.detect(frame, motion)
 
     def detect(self, frame: Frame, motion: Array | None) -> list[Detection]:
         """Changes nothing."""
+        detector, floor = self._stages.detector, _floor(self._min_score)
         if self.given:
             found = self.given(frame)
+        elif isinstance(detector, Detector):
+            found = detector.detect(frame.pixels, floor, motion)
         else:
-            found = self._stages.detector.detect(frame.image, _floor(self._min_score), motion)
+            found = detector.detect(frame.image, floor)
         return [each for each in found if self.admits(each.box, frame)]
 
     def detect_alone(self, frame: Frame) -> list[Detection]:
@@ -92,12 +102,18 @@ class Finder:
             return
         if not found.is_final and evidence.wants_verifying(found, frame.time_s):
             with stopwatch("verify"):
-                probability = self._stages.verifier.fish_probability(frame.image, found.box)
-                found = _levelled(self._stages, frame.image, found, probability)
+                probability = self._stages.verifier.fish_probability(frame.pixels, found.box)
+                found = _levelled(self._stages, frame.pixels, found, probability)
             evidence.add_verification(probability, frame.time_s)
-        evidence.add_sighting(Sighting(frame.index, frame.time_s, found), Box.of_image(frame.image))
+        evidence.add_sighting(Sighting(frame.index, frame.time_s, found), frame.box)
         if evidence.is_promising or found.score >= WEAK_SCORE:
             self._awake_s = frame.time_s + self._stages.config.track.lost_after_s
+
+    def _for_background(self, frame: Frame) -> Image | None:
+        detector = self._stages.detector
+        if self.given or not isinstance(detector, Detector):
+            return None
+        return detector.for_background(frame.pixels)
 
 
 def find_in_still(stages: Stages, image: Image, min_score: float) -> list[Detection]:
@@ -113,7 +129,7 @@ def find_in_still(stages: Stages, image: Image, min_score: float) -> list[Detect
     return found
 
 
-def _levelled(stages: Stages, image: Image, found: Detection, verified: float) -> Detection:
+def _levelled(stages: Stages, image: Pixels, found: Detection, verified: float) -> Detection:
     """The detector knows level fish best. If it doubts an upright one that the verifier is sure
     of, it looks again with the frame on its side."""
     is_disputed = found.score < _DOUBTED_SCORE and verified > _SURE_PROBABILITY

@@ -46,6 +46,8 @@ class SourcePipeline(Pipeline):
         return self._signed(super().finish())
 
     def _signed(self, results: Results) -> Results:
+        if not results:
+            return results
         for seen in (results.observations, results.near_misses):
             seen[:] = (replace(each, setup=self._setup) for each in seen)
         results.fish[:] = map(self._signed_fish, results.fish)

@@ -22,7 +22,7 @@ from edge_app.pipeline.alignment import Target, align
 from edge_app.pipeline.close_up import with_close_up
 from edge_app.pipeline.detection import TIME_LAPSE_S, Finder
 from edge_app.pipeline.fish import Fish, without_doubles
-from edge_app.pipeline.forerunner import Forerunner
+from edge_app.pipeline.passes import Pass, new_searcher
 from edge_app.pipeline.stages import Stages
 from edge_app.pipeline.stopwatch import Stopwatch
 from edge_app.records import FishRecord, Observation
@@ -47,10 +47,13 @@ class Results:
     near_misses: list[Observation] = field(default_factory=list)
     """The best sighting of each track that fell just short of `min_score`."""
 
+    def __bool__(self) -> bool:
+        return bool(self.observations or self.fish or self.near_misses)
+
     @property
     def in_view(self) -> dict[float, int]:
         """The number of confirmed fish, by frame time. A frame is never split between results."""
-        return Counter(observation.time_s for observation in self.observations)
+        return Counter(seen.time_s for seen in self.observations) if self.observations else {}
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,7 +95,9 @@ class Pipeline:
         self._ids = (str(uuid.uuid5(id_space, str(place))) for place in itertools.count())
         self._numbers = track_numbers or itertools.count(1)
         self.finder = Finder(stages, settings.min_score)
-        self._forerunner = Forerunner(self.finder.search, min(TIME_LAPSE_S, settings.lost_after_s))
+        self._searcher = new_searcher(stages.config.detector)
+        self._pending: Pass | None = None
+        """The searcher has it. It is completed at the next pass."""
         self._tracker = Tracker(settings.lost_after_s, self._numbers)
         self._fish: list[Fish] = []
         self._detect_pacer, self._align_pacer = Pacer(), Pacer()
@@ -105,34 +110,45 @@ class Pipeline:
         """What stops millimetres now, by code."""
         return self.ruler.alarms() if self.ruler else {}
 
-    def watch(self, frames: Iterable[Frame]) -> Iterator[Frame]:
-        """Feed a recording through this, and the detector gets a core of its own."""
-        is_shared = self._stages.config.detector.backend == "dpu"  # by all three networks
-        return iter(frames) if is_shared or self.finder.given else self._forerunner.watch(frames)
-
     def feed(self, frame: Frame, is_still: bool = False) -> Results:
         """The next frame. Those between two detector passes wait for the second."""
-        if self.ruler:
-            self.ruler.admit(frame)
+        results = Results()
+        if self._pending and (is_still or self._pending.is_overdue(frame)):
+            self._step(results)
+        if self._pending:
+            self._pending.later.append(frame)
+        else:
+            self._admit([frame])
         if is_still:
-            return self._still(frame)
+            return self._still(frame, results)
         gap_s, self._fed_s = frame.time_s - self._fed_s, frame.time_s
         if gap_s > self._settings.lost_after_s:  # no track bridges a gap in the film
-            results, self._lone = self.finish(), frame
+            self._finish(results)
+            self._lone = frame
             return results
-        results, lone, self._lone = Results(), self._lone, None
-        for each in filter(None, (lone, frame)):
-            self._take(each, results, is_time_lapse=gap_s > TIME_LAPSE_S)
+        lone, self._lone = self._lone, None
+        if lone:
+            self._take(lone, results, is_time_lapse=gap_s > TIME_LAPSE_S)
+        self._take(frame, results, is_time_lapse=gap_s > TIME_LAPSE_S)
         return results
 
     def finish(self) -> Results:
         """End every open track. Feeding may go on afterwards, as when a camera comes back."""
-        results = Results()
+        return self._finish(Results())
+
+    def _finish(self, results: Results) -> Results:
         if self._waiting:
-            self._step(self._waiting.pop(), results)
+            self._step(results, Pass(self._waiting.pop(), self._waiting))
+            self._waiting = []
+        self._step(results)
         self._give_out(math.inf, results)
         lone, self._lone = self._lone, None
-        return self._still(lone) if lone else results
+        return self._still(lone, results) if lone else results
+
+    def _admit(self, frames: Iterable[Frame]) -> None:
+        if self.ruler:
+            for frame in frames:
+                self.ruler.admit(frame)
 
     def _take(self, frame: Frame, results: Results, is_time_lapse: bool) -> None:
         align_hz = self._settings.align_hz
@@ -140,51 +156,65 @@ class Pipeline:
         aligns_between = align_hz > detect_hz
         if self._detect_pacer.is_due(frame.time_s, detect_hz):
             is_aligned = self._align_pacer.is_due(frame.time_s, align_hz) or aligns_between
-            self._step(frame, results, is_aligned, is_time_lapse)
+            between, self._waiting = self._waiting, []
+            self._step(results, Pass(frame, between, is_aligned, is_time_lapse))
         elif aligns_between and self._align_pacer.is_due(frame.time_s, align_hz):
             self._waiting.append(frame)
             if len(self._waiting) > _MAX_WAITING_FRAMES:
                 del self._waiting[:-1:2]
 
-    def _step(
-        self, frame: Frame, results: Results, is_aligned: bool = True, is_time_lapse: bool = False
-    ) -> None:
+    def _step(self, results: Results, new: Pass | None = None) -> None:
+        """Completes the pending pass. Given a core for it, the `new` one is searched meanwhile.
+
+        A search depends on the associations before it, but on no alignment. It therefore gives the
+        same whether it runs early or in its turn.
+        """
+        old, self._pending = self._pending, None
+        searcher = None if self.finder.given else self._searcher
+        if old:
+            resting, found = self._associate(old)
+        if new and searcher and not new.is_time_lapse:
+            new.search = searcher.submit(self._search, new)
+            self._pending = new
+        if old:
+            self._align(old, resting, found, results)
+            self._admit(old.later)
+        if new and not self._pending:
+            self._align(new, *self._associate(new), results)
+
+    def _search(self, of: Pass) -> list[Detection]:
         with self.stopwatch("detect"):
-            if is_time_lapse:
-                detections = self.finder.detect_alone(frame)
-            else:
-                detections = self._forerunner.search(frame)
-        # A track is aligned as it is confirmed, so that every fish has an observation.
-        resting = set() if is_aligned else {t for t in self._tracker.tracks if t.is_confirmed}
-        found = self._associate(frame, detections)
-        self._forerunner.start_next(frame.time_s, self._detect_pacer, self.detect_hz)
+            return (self.finder.detect_alone if of.is_time_lapse else self.finder.search)(of.frame)
 
-        before = {track: track.box for track in found if track.seen_s == self._detected_s}
-        growth = self._settings.box_growth
-        for step, between in enumerate(self._waiting, start=1):
-            share = (between.time_s - self._detected_s) / (frame.time_s - self._detected_s)
-            boxes = {
-                track: interpolate_box(box, found[track].box, share, step, growth)
-                for track, box in before.items()
-            }
-            self._measure(between, [*self._targets_between(between, boxes, found)], boxes)
-        boxes = {track: detection.box for track, detection in found.items()}
-        self._measure(frame, [*self._targets_at_pass(frame, found, resting)], boxes)
-
-        self._waiting, self._detected_s = [], frame.time_s
+    def _align(
+        self, of: Pass, resting: set[Track], found: Mapping[Track, Detection], results: Results
+    ) -> None:
+        frame, last_s, self._detected_s = of.frame, self._detected_s, of.frame.time_s
+        if self._fish:
+            before = {track: track.box for track in found if track.seen_s == last_s}
+            growth = self._settings.box_growth
+            for step, between in enumerate(of.between, start=1):
+                share = (between.time_s - last_s) / (frame.time_s - last_s)
+                boxes = {
+                    track: interpolate_box(box, found[track].box, share, step, growth)
+                    for track, box in before.items()
+                }
+                self._measure(between, [*self._targets_between(between, boxes, found)], boxes)
+            boxes = {track: detection.box for track, detection in found.items()}
+            self._measure(frame, [*self._targets_at_pass(frame, found, resting)], boxes)
         self._show(frame)
         self._give_out(frame.time_s, results)
 
-    def _still(self, frame: Frame) -> Results:
+    def _still(self, frame: Frame, results: Results) -> Results:
         """An independent picture: every fish in it is a track of one frame."""
-        results, time_s, targets = Results(), frame.time_s, []
+        time_s, targets = frame.time_s, []
         with self.stopwatch("detect"):
             detections = self.finder.detect_alone(frame)
             if not self.finder.given:
                 detections = with_close_up(self._stages, frame.image, detections)
                 detections = [each for each in detections if self.finder.admits(each.box, frame)]
         for found in detections:
-            track = Track(next(self._numbers), Box.of_image(frame.image), found.box, time_s, time_s)
+            track = Track(next(self._numbers), frame.box, found.box, time_s, time_s)
             fish = Fish(self._stages, track.number, track, Evidence(self._settings.min_score))
             self.finder.add_evidence(fish.evidence, frame, found, self.stopwatch)
             self._fish.append(fish)
@@ -199,11 +229,17 @@ class Pipeline:
     def _followed(self) -> list[Fish]:
         return [fish for fish in self._fish if fish.switched_s == math.inf]
 
-    def _associate(self, frame: Frame, detections: Sequence[Detection]) -> dict[Track, Detection]:
-        """Give each detection to a track, and weigh the evidence that each track is a fish."""
+    def _associate(self, of: Pass) -> tuple[set[Track], dict[Track, Detection]]:
+        """Give each detection to a track, and weigh the evidence that each track is a fish.
+
+        Also gives the tracks that are not aligned in this pass. One is aligned as it is confirmed,
+        so that every fish has an observation.
+        """
+        frame, detections = of.frame, of.search.result() if of.search else self._search(of)
+        resting = set() if of.is_aligned else {t for t in self._tracker.tracks if t.is_confirmed}
         known = len(self._tracker.tracks)
         with self.stopwatch("track"):
-            owners = self._tracker.assign(detections, frame.time_s, Box.of_image(frame.image))
+            owners = self._tracker.assign(detections, frame.time_s, frame.box)
         found = {track: each for track, each in zip(owners, detections, strict=True) if track}
         self._fish += (
             Fish(self._stages, track.number, track, Evidence(self._settings.min_score))
@@ -216,7 +252,7 @@ class Pipeline:
             if fish.evidence.is_fish and not fish.evidence.is_promising and fish.track in found:
                 del found[fish.track]
                 fish.track.misses += 1
-        return found
+        return resting, found
 
     def _targets_between(
         self, frame: Frame, boxes: Mapping[Track, Box], found: Mapping[Track, Detection]
@@ -253,6 +289,8 @@ class Pipeline:
 
     def _measure(self, frame: Frame, targets: Sequence[Target], boxes: Mapping[Track, Box]) -> None:
         """`boxes` are those of all the frame's detected tracks, since any may hide a target."""
+        if not targets:
+            return
         with self.stopwatch("align", len(targets)):
             measurements = align(frame, targets)
         kept: dict[Fish, Measurement] = {}

@@ -17,11 +17,11 @@ FISH = SimulatedFish(240, "right", 0, (250, 180), (30, 0))
 
 @pytest.fixture
 def run(stages, monkeypatch):
-    """What was given out at each frame, which frames were searched, and how many of them early."""
+    """What was given out, which frames were searched, and how many of them early."""
     search = Finder.search
 
     def run(frames, cores):
-        given, searched, early = [], [], []
+        observations, fish, searched, early = [], [], [], []
 
         def watched(finder, frame):
             searched.append(frame.index)
@@ -32,9 +32,10 @@ def run(stages, monkeypatch):
         monkeypatch.setattr(os, "sched_getaffinity", lambda _: set(range(cores)))
         pipeline = Pipeline(stages, stages.config.track, "film", uuid.UUID(int=0))
         with pytest.raises(FishgaugeError, match="cut short"):
-            for frame, results in drive(pipeline, pipeline.watch(damaged(frames))):
-                given.append((frame and frame.index, results.observations, results.fish))
-        return given, searched, sum(early)
+            for _, results in drive(pipeline, damaged(frames)):
+                observations += results.observations
+                fish += results.fish
+        return fish, searched, observations, sum(early)
 
     return run
 
@@ -53,6 +54,6 @@ def test_a_second_core_searches_early_and_changes_nothing(run, gaps_s):
     *alone, none = run(frames, cores=1)
     *overlapped, early = run(frames, cores=2)
     assert overlapped == alone
-    assert any(fish for _, _, fish in alone[0])
+    assert alone[0]
     assert none == 0
     assert early >= len(alone[1]) / 2
