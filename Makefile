@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 DATA ?= ../shared/data
-BUILD_INPUTS := pyproject.toml setup.py $(wildcard edge_app/align/kernel/*.[ch])
+BUILD_INPUTS := pyproject.toml setup.py $(wildcard edge_app/align/kernel/*.[ch] edge_app/board/native/*.[ch])
 
 .PHONY: demo test lint test-board test-tflite bench models
 .DELETE_ON_ERROR:

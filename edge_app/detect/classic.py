@@ -109,9 +109,6 @@ class ClassicDetector:
     def __init__(self, presets: Presets, clock: Callable[[], datetime] = datetime.now) -> None:
         self._presets, self._clock = presets, clock
 
-    def for_background(self, image: Image) -> None:
-        """It sees no motion."""
-
     def detect(self, image: Image, min_score: float, motion: object = None) -> list[Detection]:
         settings = self._presets.at(self._clock().time()).settings
         return [found for found in find_shapes(image, settings) if found.score >= min_score]
