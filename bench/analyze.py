@@ -2,29 +2,22 @@
 
     python bench/analyze.py [--json] [--rounds N] [FILM...]
 
-A film is a video, or one of: pen, empty (both simulated, 1080p), river, tank. Each side is a
-process of its own, and its CPU time includes its start. The peer decodes every frame with PyAV,
-converts none, and runs each network as often and as large as `analyze` did, and nothing else.
+A film is a video, or one of: pen (a minute), empty (five minutes; both simulated at 1080p), river,
+tank. Each side is a process of its own on one core, and its CPU time includes its start. The peer
+decodes every frame with PyAV, converts none, and runs each network as often and as large as
+`analyze` did, and nothing else.
 """
 
 import argparse
 import json
-import os
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
 from statistics import median
 
-EMPTY_S = 30
-# In a process of its own, because a child's peak memory starts from its parent's.
-_FILM = """
-import pathlib, sys
-from edge_app.simulate.pen import Pen
-fish, shape = int(sys.argv[2]), {"size_px": (1920, 1080), "fps": 25}
-pen = Pen.stocked(fish, **shape) if fish else Pen([], duration_s=int(sys.argv[3]), **shape)
-pen.write_video(pathlib.Path(sys.argv[1]))
-"""
+from film_runs import cost, simulated_film
+
+PEN_S, EMPTY_S = 60, 300
 # Keeps each network at each size that it ran at, and counts its runs.
 _COUNTED = """
 import atexit, collections, json, pathlib, runpy, sys
@@ -61,20 +54,10 @@ for file, count in json.loads(sys.argv[1]).items():
 """
 
 
-def cost(*arguments: object) -> tuple[float, float]:
-    """CPU seconds and peak megabytes of a Python process."""
-    command = [sys.executable, *map(str, arguments)]
-    process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit(f"failed: {command}")
-    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
-
-
 def videos_of(film: str, folder: Path, data: Path, fish: int) -> list[Path]:
     if film in ("pen", "empty"):
-        cost("-c", _FILM, folder / "pen.mp4", fish if film == "pen" else 0, EMPTY_S)
-        return [folder / "pen.mp4"]
+        counts, duration_s = ([fish], PEN_S) if film == "pen" else ([0], EMPTY_S)
+        return [simulated_film(folder / "pen.mp4", 1080, counts, duration_s)]
     path = {"river": data / "video/river", "tank": data / "video/tank.mp4"}.get(film, Path(film))
     if not path.exists():
         sys.exit(f"{path}: not there; give --data, or name other films")
@@ -85,9 +68,9 @@ def compare(videos: list[Path], folder: Path, rounds: int) -> dict[str, float]:
     record, runs = folder / "counts.json", []
     for run in range(rounds):
         ours = cost("-c", _COUNTED, record, "analyze", *videos, "--out", folder / str(run))
-        bare_s, _ = cost("-c", _BARE, record.read_text(), *videos)
-        decoding_s, _ = cost("-c", _BARE, "{}", *videos)
-        runs.append((*ours, bare_s, decoding_s))
+        bare = cost("-c", _BARE, record.read_text(), *videos)
+        decoding = cost("-c", _BARE, "{}", *videos)
+        runs.append((ours.cpu_s, ours.peak_mb, bare.cpu_s, decoding.cpu_s))
     analyze_s, analyze_mb, bare_s, decoding_s = map(median, zip(*runs, strict=True))
     figures = {
         "cost_vs_bare": analyze_s / bare_s,
@@ -107,9 +90,7 @@ def main() -> None:
     parser.add_argument(
         "--data", type=Path, default=Path(__file__).resolve().parents[2] / "shared" / "data"
     )
-    parser.add_argument(
-        "--fish", type=int, default=20, help="in the simulated pen, which sets its duration"
-    )
+    parser.add_argument("--fish", type=int, default=10, help="in each lap of the simulated pen")
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--json", action="store_true")
     arguments, figures = parser.parse_args(), {}

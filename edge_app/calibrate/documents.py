@@ -10,7 +10,6 @@ from typing import Any
 from xml.etree import ElementTree
 
 import numpy as np
-import yaml
 
 from edge_app.arrays import Array
 from edge_app.errors import FishgaugeError
@@ -33,7 +32,7 @@ def read_document(path: Path) -> dict[str, Any]:
         raise FishgaugeError("not a calibration in UTF-8 JSON, YAML or XML, nor a .npz") from None
     except RecursionError:
         raise FishgaugeError("nested too deeply to be a calibration") from None
-    except (ValueError, yaml.YAMLError, ElementTree.ParseError) as error:
+    except (ValueError, ElementTree.ParseError) as error:
         raise FishgaugeError(f"malformed: {' '.join(str(error).split())[:200]}") from None
     if not isinstance(document, dict) or not document:
         raise FishgaugeError("holds no calibration")
@@ -69,10 +68,15 @@ def _parse(text: str) -> Any:
         return _from_xml(ElementTree.fromstring(text.lstrip()))
     if text.lstrip().startswith("{"):
         return json.loads(re.sub(r"(?m)//[^\"\n]*$", "", text))  # OpenCV writes comments
-    # OpenCV's first line is not YAML. The base loader builds only text, whatever the tags say.
-    document = yaml.load(re.sub(r"(?m)^%YAML.*", "", text), yaml.BaseLoader)
-    # NOAA's files hold their YAML as one string.
-    return yaml.load(document, yaml.BaseLoader) if isinstance(document, str) else document
+    import yaml  # most runs need not wait for it
+
+    try:
+        # OpenCV's first line is not YAML. The base loader builds only text, whatever the tags say.
+        document = yaml.load(re.sub(r"(?m)^%YAML.*", "", text), yaml.BaseLoader)
+        # NOAA's files hold their YAML as one string.
+        return yaml.load(document, yaml.BaseLoader) if isinstance(document, str) else document
+    except yaml.YAMLError as error:
+        raise ValueError(error) from None
 
 
 def _from_xml(element: ElementTree.Element) -> Any:

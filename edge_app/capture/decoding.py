@@ -89,7 +89,7 @@ class Picture:
         return size_px[::-1] if self.display.is_transposed else size_px
 
     def frame(self, index: int, time_s: float) -> Frame:
-        return Frame(index, time_s, self.bgr, known_size_px=self.size_px, planes=self.planes())
+        return Frame(index, time_s, self.bgr, known_size_px=self.size_px, planes=self.planes)
 
     def planes(self) -> Planes | None:
         """Without a copy, if they are of the usual kind and are displayed as they are stored."""

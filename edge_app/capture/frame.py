@@ -9,7 +9,7 @@ from edge_app.arrays import Image, Pixels
 from edge_app.geometry import Box
 from edge_app.io.planes import Planes
 
-_View = TypeVar("_View", bound=Image | None)
+_View = TypeVar("_View", bound=Image | Planes | None)
 
 
 class _Deferred(Generic[_View]):
@@ -50,7 +50,7 @@ class Frame:
     """From a stereo source whose right camera has no frame for this time."""
     known_size_px: tuple[int, int] | None = None
     """The size of a deferred `image`."""
-    planes: Planes | None = None
+    planes: _Deferred[Planes | None] = _Deferred(None)
     """The same picture as `image`, but for rounding."""
 
     @staticmethod

@@ -1,6 +1,7 @@
 """The entry point: parse, run the subcommand, and turn bad input into one line."""
 
 import argparse
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -58,6 +59,12 @@ def main(argv: Sequence[str] | None = None) -> int:
     _COMMANDS.configure(Options(parser))
     chosen = parser.parse_args(argv)
     try:
+        if argv is None:  # the process is ours
+            # Imports make no garbage, but searching them for it is a fifth of the start and end.
+            gc.disable()
+            _COMMANDS.module_of(chosen)
+            gc.freeze()
+            gc.enable()
         return _COMMANDS.run(chosen)
     except ModuleNotFoundError as error:
         if error.name not in _EXTRA_OF_MODULE:

@@ -4,6 +4,7 @@ import argparse
 import importlib
 from collections.abc import Mapping
 from dataclasses import dataclass
+from types import ModuleType
 from typing import cast
 
 from edge_app.cli.options import Options
@@ -37,9 +38,12 @@ class Subcommands:
             "rest", nargs=argparse.REMAINDER, metavar="...", help=f"see {self.prog} COMMAND --help"
         )
 
-    def run(self, chosen: argparse.Namespace) -> int:
+    def module_of(self, chosen: argparse.Namespace) -> ModuleType:
         prefix = next(prefix for prefix, group in self.groups.items() if chosen.command in group)
-        module = importlib.import_module(prefix + chosen.command.replace("-", "_"))
+        return importlib.import_module(prefix + chosen.command.replace("-", "_"))
+
+    def run(self, chosen: argparse.Namespace) -> int:
+        module = self.module_of(chosen)
         own: Subcommands | None = getattr(module, "SUBCOMMANDS", None)
         if own and chosen.rest and chosen.rest[0] in own.jobs:
             return own.run(argparse.Namespace(command=chosen.rest[0], rest=chosen.rest[1:]))

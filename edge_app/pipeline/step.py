@@ -155,10 +155,14 @@ class Pipeline:
         detect_hz = math.inf if self.finder.given else self.detect_hz
         aligns_between = align_hz > detect_hz
         if self._detect_pacer.is_due(frame.time_s, detect_hz):
-            is_aligned = self._align_pacer.is_due(frame.time_s, align_hz) or aligns_between
+            if aligns_between:
+                self._align_pacer.take(frame.time_s, align_hz)
+            is_aligned = aligns_between or self._align_pacer.is_due(frame.time_s, align_hz)
             between, self._waiting = self._waiting, []
             self._step(results, Pass(frame, between, is_aligned, is_time_lapse))
         elif aligns_between and self._align_pacer.is_due(frame.time_s, align_hz):
+            if not (self._fish or self._pending):
+                self._waiting.clear()  # the decoder is faster while it has few buffers in use
             self._waiting.append(frame)
             if len(self._waiting) > _MAX_WAITING_FRAMES:
                 del self._waiting[:-1:2]

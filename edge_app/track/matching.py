@@ -59,7 +59,7 @@ class Matcher:
         self.motion, self.sway = motion, Sway()
 
     def idle(self, time_s: float) -> None:
-        """In place of both, for a frame with no track and no box."""
+        """In place of both, for a frame with no box."""
         self.sway.advance(time_s)
         self.sway.correct(np.empty((0, 2)), np.empty((0, 2)))
 

@@ -11,9 +11,13 @@ class Pacer:
         self._due_s = -math.inf
 
     def is_due(self, time_s: float, rate_hz: float) -> bool:
-        period_s = 1 / rate_hz
-        if time_s < self._due_s - _EARLY_SHARE * period_s:
+        if time_s < self._due_s - _EARLY_SHARE / rate_hz:
             return False
+        self.take(time_s, rate_hz)
+        return True
+
+    def take(self, time_s: float, rate_hz: float) -> None:
+        """A frame that is taken before it is due counts in place of the next one."""
+        period_s = 1 / rate_hz
         has_kept_up = time_s - self._due_s < period_s
         self._due_s = (self._due_s if has_kept_up else time_s) + period_s
-        return True

@@ -42,14 +42,17 @@ class Tracker:
 
         Old tracks are not moved, so that the caller can still interpolate from where they were.
         """
-        if not (detections or self.tracks):
+        present = [track for track in self.tracks if not track.has_left]
+        if not detections:
+            if present:
+                self._caught_up(present)
             self._matcher.idle(time_s)
+            self._miss(self.tracks)
             return []
-        if detections and all(found.track is not None for found in detections):
+        if all(found.track is not None for found in detections):
             return self._by_identity(detections, time_s, frame)
         boxes = _table((found.box for found in detections), 4)
         scores, values = np.array([found.score for found in detections]), channels(boxes)
-        present = [track for track in self.tracks if not track.has_left]
         expected = self._expected(present, time_s)
         pairs = self._matcher.propose(expected, values, scores, time_s, frame)
         is_time_lapse = all(found.is_alone for found in detections)
@@ -59,16 +62,22 @@ class Tracker:
         owners: list[Track | None] = [None] * len(detections)
         for row, column in zip(rows, columns, strict=True):
             owners[column] = present[row]
-        for track in set(self.tracks) - set(owners):
-            if track.has_left:
-                track.filtered = None  # should the landmarks find it again, it starts afresh
-            track.misses += 1
+        self._miss(set(self.tracks).difference(owners))
         spare = np.flatnonzero([owner is None for owner in owners])
-        for column in spare[~_is_same_body(boxes[spare], boxes[columns])] if len(spare) else ():
+        if len(spare) and len(columns):
+            spare = spare[~_is_same_body(boxes[spare], boxes[columns])]
+        for column in spare:
             number, box = next(self._numbers), detections[column].box
             owners[column] = track = Track(number, frame, box, time_s, time_s)
             self.tracks.append(track)
         return owners
+
+    @staticmethod
+    def _miss(tracks: Iterable[Track]) -> None:
+        for track in tracks:
+            if track.has_left:
+                track.filtered = None  # should the landmarks find it again, it starts afresh
+            track.misses += 1
 
     def _by_identity(
         self, detections: Sequence[Detection], time_s: float, frame: Box
@@ -109,9 +118,9 @@ class Tracker:
         for row, track in enumerate(tracks):
             if track.filtered:
                 beliefs[row], believed_s[row] = track.filtered
-        moved = seen_s > believed_s
-        ahead = motion.predict(beliefs[moved], (seen_s - believed_s)[moved])
-        beliefs[moved] = motion.correct(ahead, values[moved])
+        if (moved := seen_s > believed_s).any():
+            ahead = motion.predict(beliefs[moved], (seen_s - believed_s)[moved])
+            beliefs[moved] = motion.correct(ahead, values[moved])
         for track, belief in zip(tracks, beliefs, strict=True):
             track.filtered = belief, track.seen_s
         return beliefs

@@ -10,7 +10,7 @@ from edge_app.io.planes import for_grey
 
 
 def first_frame(ffmpeg, folder, options):
-    source = "-f lavfi -i testsrc2=s=320x180:d=0.2 -sws_flags area"
+    source = "-f lavfi -i testsrc2=s=320x180:d=0.2"
     return next(VideoFile(ffmpeg(source, options, folder / "film.mkv")).frames())
 
 
@@ -24,11 +24,11 @@ def test_their_colours_are_ffmpegs(ffmpeg, tmp_path, options):
     assert cv2.absdiff(frame.pixels[:, :], frame.image).max() <= 4
     for size_px in ((256, 144), (75, 43)):
         one, other = (shrink(each, *size_px) for each in (frame.pixels, frame.image))
-        assert cv2.absdiff(one, other).mean() < 10
+        assert np.median(cv2.absdiff(one, other)) <= 2  # colours are blurred at their edges
 
 
 def test_a_window_is_that_part_of_the_whole(ffmpeg, tmp_path):
-    pixels = first_frame(ffmpeg, tmp_path, "-s 161x97 -c:v ffv1").planes
+    pixels = first_frame(ffmpeg, tmp_path, "-vf scale=161:97,setsar=1 -c:v ffv1").planes
     whole = pixels[:, :].astype(int)
     assert whole.shape == pixels.shape == (97, 161, 3)
     for top, bottom, left, right in np.random.default_rng(0).integers(-9, 170, (300, 4)):
