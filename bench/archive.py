@@ -7,10 +7,9 @@ import argparse
 import os
 import shutil
 import tempfile
-import time
 from pathlib import Path
 
-from analyze import cost
+from film_runs import cost
 
 from edge_app.simulate.pen import Pen
 
@@ -27,9 +26,10 @@ def main() -> None:
         for number in range(1, arguments.films):
             shutil.copy(first, first.with_stem(str(number)))
         for workers in (1, arguments.workers):
-            started_s, out = time.monotonic(), Path(name, "out")
-            cpu_s, _ = cost("-m", "edge_app", "analyze", films, "--out", out, "--workers", workers)
-            runs.append((time.monotonic() - started_s, cpu_s, (out / "fish.jsonl").read_bytes()))
+            out = Path(name, "out")
+            words = "-m", "edge_app", "analyze", films, "--out", out, "--workers", workers
+            cpu_s, wall_s, _ = cost(*words, cores=len(os.sched_getaffinity(0)))
+            runs.append((wall_s, cpu_s, (out / "fish.jsonl").read_bytes()))
     (one_s, one_cpu_s, one_fish), (many_s, many_cpu_s, many_fish) = runs
     print(
         f"{arguments.workers} workers: {one_s / many_s:.2f} times as fast as one, for"

@@ -16,7 +16,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from analyze import cost
+from film_runs import cost
 
 from edge_app.collect.database import Database
 from edge_app.config.collect import Location
@@ -83,10 +83,11 @@ def main() -> None:
                 ("database", database, _BARE_DATABASE),
                 ("folder", folder, _BARE_FOLDER),
             ):
-                bare_s, _ = cost("-c", bare, place)
+                bare_s = cost("-c", bare, place).cpu_s
                 for task, (command, *options) in _COMMANDS.items():
                     out = folder / f"{kind}-{task}"
-                    cpu_s, peak_mb = cost("-m", "edge_app", command, place, "--out", out, *options)
+                    words = "-m", "edge_app", command, place, "--out", out, *options
+                    cpu_s, _, peak_mb = cost(*words)
                     print(
                         f"{count} fish, {kind}, {task}: {cpu_s:.1f} s, {cpu_s / bare_s:.1f} x the"
                         f" bare read; {peak_mb:.0f} MB; writes {out.stat().st_size / 1000:.0f} kB",
