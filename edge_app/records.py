@@ -3,6 +3,7 @@
 The attributes are the fields of the JSON Lines files, which docs/records.md describes.
 """
 
+import functools
 from collections.abc import Iterator, Mapping
 from typing import Any, Literal, TypeVar, get_args
 
@@ -35,6 +36,8 @@ Rejection = Literal[
 REJECTIONS: tuple[Rejection, ...] = get_args(Rejection)
 _DECIMALS = {"px": 2, "mm": 1, "deg": 1, "m": 3, "likeness": 3}
 
+_names = functools.cache(frozenset[str])
+
 _Self = TypeVar("_Self", bound="_Record")
 
 
@@ -49,7 +52,8 @@ class _Record(msgspec.Struct, frozen=True, kw_only=True):
     @classmethod
     def from_json(cls: type[_Self], line: Mapping[str, Any]) -> _Self:
         """Reads a line of any release, or raises `msgspec.ValidationError`."""
-        extra = {name: line[name] for name in line if name not in cls.__struct_fields__}
+        known = _names(cls.__struct_fields__)
+        extra = {name: line[name] for name in line if name not in known}
         return msgspec.convert({**line, "_extra": extra}, cls)
 
     def to_json(self) -> dict[str, Any]:
@@ -187,8 +191,11 @@ class FishRecord(_Record, frozen=True, kw_only=True):
 def rounded(fields: Mapping[str, Any]) -> dict[str, Any]:
     """Each number to the decimals that records have for the last word of its name."""
     return {
-        name: round(float(value), _DECIMALS.get(name.rpartition("_")[2], 4))
-        if isinstance(value, float)
-        else value
+        name: round(float(value), _decimals(name)) if isinstance(value, float) else value
         for name, value in fields.items()
     }
+
+
+@functools.lru_cache(1000)
+def _decimals(name: str) -> int:
+    return _DECIMALS.get(name.rpartition("_")[2], 4)

@@ -20,6 +20,7 @@ from edge_app.detect.tensors import (
     frame_input,
     merge,
     merge_views,
+    padded,
     shrink,
     sigmoid,
 )
@@ -123,10 +124,9 @@ class Detector:
 
 def motion_input(planes: Array | None, width: int, height: int) -> Array:
     """For a picture input of this size. No motion is all zero."""
-    tensor = np.zeros((height // 2, width // 2, MOTION_PLANES), np.int8)
-    if planes is not None:
-        tensor[: planes.shape[0], : planes.shape[1]] = planes
-    return tensor
+    if planes is None:
+        return np.zeros((height // 2, width // 2, MOTION_PLANES), np.int8)
+    return padded(planes, width // 2, height // 2)
 
 
 def _is_huge(cells: Array, image: Pixels, size_px: tuple[int, int]) -> Array:

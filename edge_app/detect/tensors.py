@@ -20,6 +20,7 @@ REACH_UNIT_PX = 16.0
 """The box head gives the log of each side's distance from the cell, in this unit."""
 MAX_CANDIDATES, MAX_DETECTIONS = 3000, 300
 
+_OUTWARDS_PX = REACH_UNIT_PX * np.array([-1, -1, 1, 1])
 _CONTRAST_FLOOR = 8.0
 _CROP_CONTEXT = 1.25
 _SAME_FISH_IOU, _SAME_VOTED_IOU = 0.45, 0.5
@@ -71,11 +72,18 @@ def fitted_size(image: Pixels, width: int, height: int) -> tuple[int, int]:
     return max(1, round(columns * scale)), max(1, round(rows * scale))
 
 
+def padded(tensor: Array, width: int, height: int, left: int = 0, top: int = 0) -> Array:
+    """With zeros, to this size."""
+    bottom, right = height - top - tensor.shape[0], width - left - tensor.shape[1]
+    if not (top or bottom or left or right):
+        return tensor
+    return cv2.copyMakeBorder(tensor, top, bottom, left, right, cv2.BORDER_CONSTANT)
+
+
 def frame_input(image: Pixels, width: int, height: int) -> tuple[Array, tuple[float, float]]:
     """Fit the frame into the input's top left; also returns frame pixels per input pixel."""
     used_w, used_h = fitted_size(image, width, height)
-    tensor = standardise(shrink(image, used_w, used_h))
-    tensor = cv2.copyMakeBorder(tensor, 0, height - used_h, 0, width - used_w, cv2.BORDER_CONSTANT)
+    tensor = padded(standardise(shrink(image, used_w, used_h)), width, height)
     return tensor, (image.shape[1] / used_w, image.shape[0] / used_h)
 
 
@@ -90,9 +98,7 @@ def crop_input(image: Pixels, box: Box, width: int, height: int) -> Array:
     used_w = min(max(1, round(seen.w / scale)), width - left)
     used_h = min(max(1, round(seen.h / scale)), height - top)
     crop = image[y : y + max(1, round(seen.h)), x : x + max(1, round(seen.w))]
-    tensor = np.zeros((height, width, 3), np.int8)
-    tensor[top : top + used_h, left : left + used_w] = standardise(shrink(crop, used_w, used_h))
-    return tensor
+    return padded(standardise(shrink(crop, used_w, used_h)), width, height, left, top)
 
 
 def sigmoid(logits: Array) -> Array:
@@ -105,18 +111,19 @@ def cell_boxes(
 ) -> Array:
     """Left, top, right, bottom and score of each cell that has a say, in frame pixels."""
     scores = sigmoid(logits.ravel())
-    cells = np.flatnonzero(scores >= min_score / 2)
+    (cells,) = (scores >= min_score / 2).nonzero()
     if not len(cells):
         return np.empty((0, 5))
-    cells = cells[np.argsort(-scores[cells], kind="stable")[:MAX_CANDIDATES]]
-    rows, columns = np.divmod(cells, logits.shape[1])
-    centres = (np.column_stack([columns, rows]) + 0.5) * STRIDE_PX
-    reach = np.exp(log_reach.reshape(-1, 4)[cells]) * REACH_UNIT_PX
-    corners = np.hstack([centres - reach[:, :2], centres + reach[:, 2:]]) * np.tile(scale, 2)
-    corners = np.clip(corners, 0, [frame.w, frame.h] * 2)
-    has_area = np.prod(corners[:, 2:] - corners[:, :2], axis=1) >= 1
-    boxes: Array = np.column_stack([corners, scores[cells]])[has_area]
-    return boxes
+    cells = cells[(-scores[cells]).argsort(kind="stable")[:MAX_CANDIDATES]]
+    boxes = np.empty((len(cells), 5))
+    corners, boxes[:, 4] = boxes[:, :4], scores[cells]
+    corners[:, 1], corners[:, 0] = corners[:, 3], corners[:, 2] = np.divmod(cells, logits.shape[1])
+    reach = np.exp(log_reach.reshape(-1, 4)[cells]) * _OUTWARDS_PX
+    unclipped = ((corners + 0.5) * STRIDE_PX + reach) * (scale * 2)
+    np.minimum(np.maximum(unclipped, 0), [frame.w, frame.h] * 2, out=corners)
+    left, top, right, bottom = corners.T
+    whole: Array = boxes[(right - left) * (bottom - top) >= 1]
+    return whole
 
 
 def merge(cells: Array, min_score: float) -> list[Detection]:
@@ -128,7 +135,8 @@ def merge(cells: Array, min_score: float) -> list[Detection]:
     starts, ends, scores = cells[:, :2], cells[:, 2:4], cells[:, 4]
     if not (scores >= min_score).any():
         return []
-    boxes, areas = np.hstack([starts, ends - starts]), np.prod(ends - starts, axis=1)
+    boxes = np.concatenate([starts, ends - starts], axis=1)
+    areas = boxes[:, 2] * boxes[:, 3]
     kept = cv2.dnn.NMSBoxes(cast(Any, boxes), cast(Any, scores), min_score, _SAME_FISH_IOU)
     best = np.array(kept[:MAX_DETECTIONS], int)
     rows, near, shared = _overlaps(cells[best], cells)

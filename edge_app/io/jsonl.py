@@ -1,5 +1,6 @@
 """The result files of `analyze`."""
 
+import contextlib
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -47,4 +48,8 @@ def _parsed(line: bytes) -> Any:
 
 
 def as_line(record: Mapping[str, Any]) -> bytes:
+    """In ASCII, which every program reads alike. msgspec is faster, but escapes no letter."""
+    with contextlib.suppress(TypeError, UnicodeEncodeError):
+        if (line := msgspec.json.encode(record)).isascii():
+            return line + b"\n"
     return json.dumps(record, separators=(",", ":")).encode() + b"\n"
