@@ -1,82 +1,152 @@
-"""Instructions per stage on an emulated Cortex-A53, and the share of the board that they take.
+"""A rig's load on the board's emulated Cortex-A53 cores, with and without each accelerator.
 
 Run it with `make -C cross budget`, which starts qemu with the plugin that fills COUNT_FILE.
 """
 
 import os
 
-# One thread, so that no spinning worker is counted and each count lands in its own stage.
-os.environ["OPENCV_FFMPEG_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
+os.environ["OPENBLAS_NUM_THREADS"] = "1"  # its idle workers spin
 
 import argparse
+import dataclasses
+import functools
+import itertools
+from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
+from unittest import mock
 
-import cv2
 import numpy as np
-from latency import Meter, measure
-from school import FISH
+from a53_fabric import open_driver
+from a53_ledger import DPU, KERNEL, NEON, NETWORK, Booked, BothAligners, BothNetworks, Ledger
+from school import FISH, FPS
 
-from edge_app import models
-from edge_app.align.model import load_model
-from edge_app.align.native import NativeAligner
-from edge_app.board.probes import probe_batch
+from edge_app.capture.frame import Frame
 from edge_app.capture.video import VideoFile
-from edge_app.config import Config
-from edge_app.config.detector import DetectorSettings
-from edge_app.config.track import TrackSettings
-from edge_app.pipeline.stages import load_stages
+from edge_app.config import load_config
+from edge_app.daemon.picture import PictureWatch
+from edge_app.measure.fitter import Request
+from edge_app.pipeline import stages as loading
+from edge_app.pipeline.driver import drive, open_live
+from edge_app.pipeline.stages import Stages
 
-_STAGES = ("decode", "detect", "verify", "track", "align")
+CORES = 4
+MOST_CORES, MOST_BUSY, MOST_KERNEL_SHARE = 2.6, 0.7, 0.5
+CHOICES = {"ARM alone": (), "kernel": (KERNEL,), "DPU": (DPU,), "both": (KERNEL, DPU)}
+_DECODING, _CAMERA, _PIPELINE = "decoding", -1, -2
 
 
-def compare_paths(meter: Meter) -> None:
-    cascade = load_model(models.LANDMARKS).cascade
-    patches, shapes = probe_batch(cascade, fish=8, per_fish=1)
-    for aligner in (NativeAligner(cascade), NativeAligner(cascade, "portable")):
-        with meter(aligner.name):
-            aligner.align(patches, shapes)
-        print(f"{aligner.name}: {meter.readings[aligner.name][0] / 8e3:.0f} k per cascade")
+def decode(video: Path, seconds: float, ledger: Ledger) -> tuple[list[Frame], Booked]:
+    """As the camera's process does. Its threads count as one."""
+    frames, source = [], VideoFile(video).frames()
+    ledger.take()
+    for frame in itertools.islice(source, round(seconds * FPS)):
+        assert frame.planes
+        for plane in (frame.planes.luma, *frame.planes.chroma):
+            np.ascontiguousarray(plane)
+        frames.append(Frame.of_planes(frame.index, frame.time_s, frame.planes))
+    booked = Booked({(_CAMERA, _DECODING): ledger.take().total()})
+    source.close()
+    return frames, booked
+
+
+def compare_fits(stages: Stages, frame: Frame, ledger: Ledger) -> bool:
+    """Ten followed fish in one frame. It also takes the cost of every first call."""
+    fitter, image = stages.fitter, frame.image
+    found = stages.detector.detect(image, 0.2, None)[:FISH]
+    seen = fitter.measure(image, [Request(each.box) for each in found])
+    requests = [Request(each.box, each, (1.0, 0.5), is_detected=False) for each in seen if each]
+    for _ in range(2):
+        ledger.take()
+        ledger.calls.clear()
+        fitter.measure(frame.pixels, requests)
+        spent = by_stage(ledger.take())
+    if ledger.calls[NEON] < FISH:
+        raise SystemExit(f"only {ledger.calls[NEON]} of the {FISH} fish were followed")
+    print(f"thousands of instructions per fish, with {FISH} followed fish in a frame")
+    print(f"{'':28}{'NEON':>8}{'kernel':>8}{'share':>8}")
+    gates = spent.total() - spent[NEON] - spent[KERNEL]
+    for name, shared in (("from pixels to votes", 0), ("with the Python and the gates", gates)):
+        neon, kernel = ((spent[way] + shared) / FISH / 1e3 for way in (NEON, KERNEL))
+        print(f"{name:30}{neon:6.0f}{kernel:8.0f}{kernel / neon:8.2f}")
+    return spent[KERNEL] <= MOST_KERNEL_SHARE * spent[NEON]
+
+
+def analyse(stages: Stages, frames: Sequence[Frame], ledger: Ledger) -> Booked:
+    """As the rig's analysis does, but without shedding a frame."""
+    pipeline, picture = open_live(stages, "school"), PictureWatch(stages.config.picture)
+    pipeline.stopwatch, fish = ledger, []
+    ledger.take()
+    ledger.calls.clear()
+    for frame, results in drive(pipeline, frames):
+        fish += results.fish
+        if frame:
+            picture.look(frame)
+    booked = ledger.take()
+    measured = sum(not record.rejected for record in fish)
+    print(f"\n{measured} of {FISH} fish measured in {len(frames) / FPS:g} s")
+    return booked
+
+
+def by_stage(booked: Booked) -> Counter[str]:
+    spent = Counter[str]()
+    for (_, stage), count in booked.items():
+        spent[stage] += count
+    return spent
+
+
+def with_accelerators(booked: Booked, chosen: Sequence[str]) -> Booked:
+    kept = Booked()
+    for (thread, stage), count in booked.items():
+        replacement = KERNEL if stage == NEON else DPU if stage.endswith(NETWORK) else None
+        if stage in chosen if stage in (KERNEL, DPU) else replacement not in chosen:
+            # All three networks share the DPU, so the search has no thread of its own there.
+            kept[_PIPELINE if DPU in chosen and thread != _CAMERA else thread, stage] += count
+    return kept
+
+
+def busiest(booked: Booked, detector_threads: int) -> int:
+    """The detector's network is taken to spread evenly over its threads."""
+    threads = Counter[int]()
+    for (thread, stage), count in booked.items():
+        threads[thread] += count // (detector_threads if stage == f"detector{NETWORK}" else 1)
+    return max(threads.values())
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("count_file", type=Path)
-    parser.add_argument("video", type=Path)
-    parser.add_argument("--detect-hz", type=float, default=5)
-    parser.add_argument("--align-hz", type=float, default=4)
-    parser.add_argument("--cores", type=int, default=4)
+    for name in ("count_file", "fabric_file", "video"):
+        parser.add_argument(name, type=Path)
+    parser.add_argument("--config", type=Path, required=True)
+    parser.add_argument("--seconds", type=float, default=4)
     parser.add_argument("--clock-ghz", type=float, default=1.2)
     parser.add_argument("--instructions-per-cycle", type=float, default=1)
     arguments = parser.parse_args()
-    cv2.setNumThreads(1)
-    count = np.memmap(arguments.count_file, np.uint64, "r")
-    meter = Meter(lambda: int(count[0]))
-    compare_paths(meter)
+    config, ledger = load_config(arguments.config), Ledger(arguments.count_file)
+    frames, booked = decode(arguments.video, arguments.seconds, ledger)
+    both = functools.partial(BothAligners, driver=open_driver(arguments.fabric_file), ledger=ledger)
+    with mock.patch.object(loading, "_aligner_maker", lambda _: both):
+        stages = loading.load_stages(config, functools.partial(BothNetworks, ledger))
+    is_halved = compare_fits(stages, dataclasses.replace(frames[0]), ledger)
+    with mock.patch("os.sched_getaffinity", lambda _: set(range(CORES))):
+        booked += analyse(stages, frames, ledger)
 
-    stages = load_stages(Config(detector=DetectorSettings(threads=1)))
-    settings = TrackSettings(detect_hz=arguments.detect_hz, align_hz=arguments.align_hz)
-    video = VideoFile(arguments.video)
-    measured = measure(video.frames(), stages, settings, meter)
-    duration_s = len(meter.readings["frame"]) / video.fps
-    core_per_s = arguments.clock_ghz * 1e9 * arguments.instructions_per_cycle
-    print(f"{measured} of {FISH} fish measured in {duration_s:g} s")
-    print(f"{'':8}{'calls/s':>9}{'median M':>10}{'M/s':>8}{'cores':>8}")
-    totals = {stage: sum(meter.readings[stage]) for stage in _STAGES}
-    totals["other"] = totals["decode"] + sum(meter.readings["frame"]) - sum(totals.values())
-    for stage, total in (*totals.items(), ("all", sum(totals.values()))):
-        each = meter.readings[stage]
-        calls = f"{len(each) / duration_s:9.1f}{np.median(each) / 1e6:10.1f}" if each else ""
-        per_s = total / duration_s
-        print(f"{stage:8}{calls:19}{per_s / 1e6:8.0f}{per_s / core_per_s:8.2f}")
-    # Frames are decoded on a thread of their own; the rest waits for the pipeline's.
-    serial = sum(meter.readings["frame"]) - totals["detect"] * (1 - 1 / max(arguments.cores - 1, 1))
-    busy = serial / duration_s / core_per_s
-    print(f"the pipeline's thread, with the detector on all cores but one: {busy:.0%} busy")
-    used, allowed = sum(totals.values()) / duration_s, arguments.cores * core_per_s
-    print(
-        f"per frame: {used / video.fps / 1e6:.0f} M of {allowed / video.fps / 1e6:.0f} M "
-        f"({used / allowed:.0%} of {arguments.cores} cores)"
-    )
+    duration_s = len(frames) / FPS
+    core = arguments.clock_ghz * 1e9 * arguments.instructions_per_cycle * duration_s
+    loads = [with_accelerators(booked, chosen) for chosen in CHOICES.values()]
+    busy = [busiest(load, config.detector.threads or CORES - 1) / core for load in loads]
+    print(f"{'cores':20}{'calls/s':>8}" + "".join(f"{name:>11}" for name in CHOICES))
+    for stage, _ in by_stage(booked).most_common():
+        shares = "".join(f"{by_stage(load)[stage] / core:11.2f}" for load in loads)
+        print(f"{stage:20}{ledger.calls[stage] / duration_s or '':8.5}{shares}")
+    print(f"{'all':28}" + "".join(f"{load.total() / core:11.2f}" for load in loads))
+    print(f"{'the busiest thread':28}" + "".join(f"{share:11.0%}" for share in busy))
+    for target, is_met in {
+        f"the kernel leaves the ARM at most {MOST_KERNEL_SHARE:.0%} of a fit": is_halved,
+        f"ARM alone needs at most {MOST_CORES} cores": loads[0].total() / core <= MOST_CORES,
+        f"and no thread is over {MOST_BUSY:.0%} busy": busy[0] <= MOST_BUSY,
+    }.items():
+        print(f"{'met' if is_met else 'MISSED'}: {target}")
 
 
 if __name__ == "__main__":

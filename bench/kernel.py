@@ -1,121 +1,95 @@
-"""The FPGA kernel's bus traffic (counted), latency and block RAM (modelled), and driver time.
+"""The FPGA kernel's bus traffic (counted), and its latency and block RAM (modelled).
 
-Run it with `make -C hls bench`. The calls are the ones that the pipeline makes on the video.
+Run it with `make -C hls bench`. The fish are those that the pipeline fits in the video. Each call
+takes them from different moments, so they share fewer leaves than a steady school would.
 """
 
 import argparse
 import dataclasses
 import time
+from collections import defaultdict
 from pathlib import Path
-from statistics import mean, median
+from statistics import mean
 
 import numpy as np
 from kernel_model import Assumptions, block_rams, cycles
 from latency import Meter, measure
-from school import school
+from school import FISH, school
 
 from edge_app import models
-from edge_app.align.cascade import Cascade, Votes
+from edge_app.align.cascade import Cascade, Votes, to_views
 from edge_app.align.landmarker import Landmarker
 from edge_app.align.model import LandmarkModel, load_model
-from edge_app.align.native import NativeAligner, cut, planes
-from edge_app.align.reference import vote
+from edge_app.align.native import NativeAligner, cut
 from edge_app.arrays import Array, Image
-from edge_app.board.csim import Traffic, open_simulation
+from edge_app.board.aligner import FpgaAligner
+from edge_app.board.csim import open_simulation
 from edge_app.board.kernel import Kernel
-from edge_app.board.layout import WORD_BYTES, doubled
-from edge_app.board.probes import probe_batch
+from edge_app.board.layout import WORD_BYTES, model_sizes
 from edge_app.capture.video import VideoFile
 from edge_app.config import Config
 from edge_app.config.track import TrackSettings
 from edge_app.pipeline.stages import CSIM_LIBRARY, load_stages
 
-Call = tuple[Array, Array]
-CALLS_EACH, BATCH = 16, 8
+CALLS_EACH = 4
+_AS_IT_IS = to_views(np.eye(2, 3)[None])
 
 
 class Recorder(NativeAligner):
     def __init__(self, cascade: Cascade) -> None:
         super().__init__(cascade)
-        self.calls: list[Call] = []
-
-    def align(self, patches: Array, shapes: Array) -> Array:
-        self.calls += zip(patches[:, None], shapes[:, None], strict=True)
-        return super().align(patches, shapes)
+        self.fish: defaultdict[int, list[tuple[Image, Array]]] = defaultdict(list)
+        """Each one's patch and starts, by the number of those."""
 
     def fit(self, image: Image, views: Array, starts: Array, kept: int) -> Votes:
-        return vote(self, np.array([planes(cut(image, view)) for view in views]), starts, kept)
+        self.fish[len(starts)] += ((np.dstack([cut(image, view)] * 3), starts) for view in views)
+        return super().fit(image, views, starts, kept)
 
 
-def record_calls(model: LandmarkModel, video: Path | None) -> list[Call]:
+def record_fish(model: LandmarkModel, videos: list[Path]) -> dict[int, list[tuple[Image, Array]]]:
     recorder = Recorder(model.cascade)
     stages = load_stages(Config())
     alone = Landmarker([model], lambda _: recorder)
     fitter = dataclasses.replace(stages.fitter, landmarker=alone, others=(), needs_landmarks=True)
-    frames = (VideoFile(video) if video else school()).frames()
     stages = dataclasses.replace(stages, fitter=fitter)
-    measure(frames, stages, TrackSettings(align_hz=4), Meter(time.perf_counter))
-    if len(recorder.calls) < BATCH:
-        raise SystemExit(f"{video}: too few fish")
-    return recorder.calls
-
-
-def scenarios(calls: list[Call], cascade: Cascade) -> dict[str, list[Call]]:
-    def spread(some: list[Call]) -> list[Call]:
-        return some[:: max(len(some) // CALLS_EACH, 1)][:CALLS_EACH]
-
-    singles = [(patches, shapes[:, :1]) for patches, shapes in spread(calls)]
-    batches = [singles[first : first + BATCH] for first in range(0, len(singles) - 7, BATCH)]
-    named = {
-        "1 patch, 1 start": singles,
-        f"{BATCH} patches, 1 start each": [
-            (np.vstack([call[0] for call in batch]), np.vstack([call[1] for call in batch]))
-            for batch in batches
-        ],
-    }
-    for starts in sorted({shapes.shape[1] for _, shapes in calls}):
-        alike = [call for call in calls if call[1].shape[1] == starts]
-        named[f"1 patch, {starts} starts"] = spread(alike)
-        named[f"1 patch, {starts} starts, each twice"] = [doubled(*call) for call in spread(alike)]
-    return named | {"1 patch of noise, 8 starts": [probe_batch(cascade, 1, 8)]}
+    for frames in [VideoFile(video).frames() for video in videos] or [school().frames()]:
+        measure(frames, stages, TrackSettings(), Meter(time.perf_counter))
+    if not recorder.fish:
+        raise SystemExit("no fish were found")
+    return recorder.fish
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("video", nargs="?", type=Path, help="default: ten simulated fish")
+    parser.add_argument("videos", nargs="*", type=Path, help="default: ten simulated fish")
     parser.add_argument("--model", type=Path, default=models.LANDMARKS)
     for field in dataclasses.fields(Assumptions):
         option = "--" + field.name.replace("_", "-")
         parser.add_argument(option, type=float, default=field.default, help="%(default)s")
     arguments = vars(parser.parse_args())
-    model, video = load_model(arguments.pop("model")), arguments.pop("video")
+    model, videos = load_model(arguments.pop("model")), arguments.pop("videos")
     given, overlay = Assumptions(**arguments), open_simulation(CSIM_LIBRARY)
-    kernel, device = Kernel(overlay, timeout_s=60), overlay.device
-    uploaded = kernel.upload(model.cascade)
-    print(uploaded.sizes, given, sep="\n")
+    aligner = FpgaAligner(model.cascade, Kernel(overlay, timeout_s=60), "csim")
+    print(model_sizes(model.cascade), given, sep="\n")
 
-    for name, calls in scenarios(record_calls(model, video), model.cascade).items():
-        counts: list[dict[str, Traffic]] = []
-        driver_s = []
-        for patches, shapes in calls:
-            started_s = time.thread_time() - device.simulating_s
-            kernel.align(uploaded, patches, shapes)
-            driver_s.append(time.thread_time() - device.simulating_s - started_s)
-            counts.append(device.traffic)
-        fish, per_fish = calls[0][1].shape[:2]
-        phases = [
-            cycles(c, dict(uploaded.sizes, fish=fish, per_fish=per_fish), given) for c in counts
-        ]
-        megabytes = [sum(t.beats for t in c.values()) * WORD_BYTES / 1e6 / fish for c in counts]
-        latencies_ms = [sum(call.values()) / given.clock_mhz / 1e3 for call in phases]
-        print(f"\n{name} (mean of {len(calls)} calls)")
-        print(f"  counted:  {mean(megabytes):.3f} MB per patch, at most {max(megabytes):.3f}")
-        print(f"  modelled: {mean(latencies_ms):.3f} ms per call, at most {max(latencies_ms):.3f}")
-        print("    cycles:", ", ".join(f"{p} {mean(c[p] for c in phases):.0f}" for p in phases[0]))
-        print(f"  measured: {1e3 * median(driver_s):.2f} ms of this machine's CPU in the driver")
-        for buffer in counts[0]:
-            _, bursts, beats = np.mean([count[buffer] for count in counts], axis=0)
-            print(f"    {buffer:16}{beats:8.0f} beats{bursts:8.0f} bursts")
+    rng, device = np.random.default_rng(0), overlay.device
+    for starts, fish in sorted(record_fish(model, videos).items()):
+        for count in (FISH, 1) if len(fish) >= FISH else (1,):
+            phases, megabytes = [], []
+            for _ in range(CALLS_EACH):
+                chosen = (fish[place] for place in rng.choice(len(fish), count, replace=False))
+                results = [aligner.start(patch, _AS_IT_IS, shapes, 1) for patch, shapes in chosen]
+                results[0]()
+                phases.append(cycles(device.traffic, device.rounds, given))
+                megabytes.append(sum(t.beats for t in device.traffic.values()) * WORD_BYTES / 1e6)
+            if aligner.alarm:
+                raise SystemExit(aligner.alarm)
+            times_ms = [sum(call.values()) / given.clock_mhz / 1e3 / count for call in phases]
+            print(f"\n{count} of the {len(fish)} fish with {starts} starts in each call")
+            print(f"  counted:  {mean(megabytes) / count:.2f} MB per fish")
+            print(f"  modelled: {mean(times_ms):.3f} ms per fish, at most {max(times_ms):.3f}")
+            shares = (f"{name} {mean(call[name] for call in phases):.0f}" for name in phases[0])
+            print("  cycles of a call:", ", ".join(shares))
     rams = block_rams(given)
     print(f"\nmodelled: {sum(rams.values()):g} BRAM36", rams)
 

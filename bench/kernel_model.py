@@ -4,16 +4,16 @@ This is a model: nothing here has been synthesised.
 """
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from edge_app.align.cascade import POOL
+from edge_app.align.cascade import PATCH_HEIGHT, PLANES, POOL
 from edge_app.board.csim import Traffic
-from edge_app.board.layout import PATCH_WORDS, WORD_BYTES
-from edge_app.board.registers import MAXIMA
+from edge_app.board.layout import MAXIMA, WORD_BYTES
 
-LANES, PORTS, BURST_WORDS = 8, 7, 16
-_SUM_ROWS = 40
+PORTS, BURST_WORDS = 7, 16
+_ROW_WORDS = _BANDS = 12
+_PLANE_WORDS = PATCH_HEIGHT * _ROW_WORDS
 _BRAM18_SHAPES = ((1, 16384), (2, 8192), (4, 4096), (8, 2048), (16, 1024), (32, 512))
 """Bits by depth, without the parity bits, which synthesis may leave unused."""
 
@@ -36,57 +36,75 @@ class Assumptions:
     fit_ii: float = 1
     sample_ii: float = 1
     move_ii: float = 1
+    usual_ii: float = 1
+    planes_ii: float = 3
 
 
 def cycles(
-    traffic: Mapping[str, Traffic], sizes: Mapping[str, int], given: Assumptions
+    traffic: Mapping[str, Traffic], rounds: Sequence[Mapping[str, int]], given: Assumptions
 ) -> dict[str, float]:
-    """Per phase of one call. The phases run one after another; `sizes` are the kernel's scalars."""
-    shapes, stages, points = sizes["fish"] * sizes["per_fish"], sizes["stages"], sizes["points"]
-    passes, half_trees = stages * math.ceil(shapes / LANES), math.ceil(sizes["trees"] / 2)
-    launch = given.read_latency_cycles + given.fill_cycles
+    """Per phase of one call, whose `rounds` are given. The phases run one after another."""
+    fill, launch = given.fill_cycles, given.read_latency_cycles + given.fill_cycles
     ddr_beats_per_cycle = given.ddr_peak_gb_per_s * 1e3 / given.clock_mhz / WORD_BYTES
 
-    def streaming(ii: float, *names: str) -> float:
-        """Ports side by side: the slowest, or the memory behind them all."""
-        bounds = [sum(traffic[name].beats for name in names) / ddr_beats_per_cycle]
-        bounds += [traffic[name].beats for name in names]
-        bounds = [bound / given.bandwidth_share for bound in bounds]
-        for _, bursts, beats in (traffic[name] for name in names):
+    def streaming(ii: float, *ports: tuple[int, int]) -> float:
+        """Ports side by side, as bursts and beats: the slowest, or the memory behind them all."""
+        bounds = [sum(beats for _, beats in ports) / ddr_beats_per_cycle / given.bandwidth_share]
+        for bursts, beats in ports:
             # A burst holds one of the places in flight from its request to its last beat.
             held = bursts * given.read_latency_cycles + beats
-            bounds += [held / given.reads_in_flight, beats * ii]
+            bounds += [held / given.reads_in_flight, beats * ii, beats / given.bandwidth_share]
         return max(bounds)
 
+    # Each of a pass's six processes fills, and each of its three windows lags by two rows.
+    grey, lag = (_PLANE_WORDS // BURST_WORDS + 5, _PLANE_WORDS), 3 * (2 * _ROW_WORDS + 1)
+    passes = (given.usual_ii, given.planes_ii)
+    per_patch = sum(streaming(ii, grey) + lag * ii + launch + 5 * fill for ii in passes)
+    all_stages = half_trees = 0
+    spent: dict[str, float] = dict.fromkeys(("in and out", "planes", "shapes"), 0)
+    for each in rounds:
+        stages, points = each["stages"] + each["judge_stages"], each["points"]
+        numbers = each["fish"] * each["per_fish"] * (2 * points + 1)
+        per_start = points * (given.fit_ii + given.move_ii) + POOL * given.sample_ii + 3 * fill
+        spent["in and out"] += numbers * given.load_ii + 4 * launch
+        spent["planes"] += each["patches"] * per_patch
+        spent["shapes"] += stages * each["per_fish"] * per_start
+        all_stages += stages
+        for kind in ("", "judge_"):
+            half_trees += each[f"{kind}stages"] * math.ceil(each[f"{kind}trees"] / 2)
+
     splits = ("pairs_low", "pairs_high", "thresholds_low", "thresholds_high", "pools")
-    leaves = ("leaves_low", "leaves_high")
-    forest = max(
-        passes * half_trees * given.walk_ii,
-        max(traffic[name].requests for name in leaves) * given.list_ii,
-        streaming(max(given.fetch_ii, given.add_ii), *leaves),
+    leaves, leaf_ii = (
+        (traffic["leaves_low"], traffic["leaves_high"]),
+        max(given.fetch_ii, given.add_ii),
     )
-    per_shape = points * (given.fit_ii + given.move_ii) + POOL * given.sample_ii
-    in_and_out = (streaming(given.load_ii, name) for name in ("patches", "starts", "results"))
-    return {
-        "in and out": sum(in_and_out) + 4 * launch,
-        "splits": streaming(given.load_ii, *splits) + stages * launch,
-        "shapes": stages * shapes * (per_shape + 3 * given.fill_cycles),
-        "forest": forest + passes * (launch + 4 * given.fill_cycles + _SUM_ROWS),
+    # A judge's leaves are single words, and wait for other things than the longer ones do.
+    longer = ((port.bursts - port.singles, port.beats - port.singles) for port in leaves)
+    singles = ((port.singles, port.singles) for port in leaves)
+    forest = max(
+        half_trees * given.walk_ii,
+        max(port.requests for port in leaves) * given.list_ii,
+        streaming(leaf_ii, *longer) + streaming(3 * leaf_ii, *singles),
+    )
+    loading = streaming(given.load_ii, *(traffic[name][1:3] for name in splits))
+    return spent | {
+        "splits": loading + all_stages * launch,
+        "forest": forest + all_stages * (launch + 4 * fill),
     }
 
 
 def block_rams(given: Assumptions) -> dict[str, float]:
     """BRAM36 at the kernel's maxima, with every depth rounded up to a power of two."""
     half_trees, word_bits = MAXIMA["trees"] // 2, 8 * WORD_BYTES
-    batch_points = MAXIMA["fish"] * MAXIMA["per_fish"] * MAXIMA["points"]
     adapter = _bram36(int(given.reads_in_flight) * BURST_WORDS, word_bits + WORD_BYTES)
     return {
-        "patches": _bram36(MAXIMA["fish"] * PATCH_WORDS, word_bits),
+        "patches": MAXIMA["fish"] * _bram36(PLANES * _PLANE_WORDS, word_bits + 1),
+        # With two read ports, a block is only half as wide.
+        "usual contrast": 2 * _bram36(_BANDS * _ROW_WORDS, word_bits),
         "pairs": 2 * _bram36(2 * half_trees, word_bits),
         "thresholds": 2 * _bram36(half_trees, word_bits),
-        "pixels": 2 * LANES * _bram36(POOL, 8),
         "pool": _bram36(1 + POOL // 2, word_bits),
-        "shapes": _bram36(batch_points, 32),
+        "shapes": MAXIMA["fish"] * _bram36(MAXIMA["per_fish"] * MAXIMA["points"], 32),
         "AXI adapters": PORTS * 2 * adapter,  # as if each both read and wrote
     }
 

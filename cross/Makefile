@@ -2,13 +2,14 @@
 #
 #   make bundle              the aarch64 wheel, and an offline install bundle for a PYNQ image
 #   make qemu VIDEO=FILE     install the bundle under qemu; run the aligner's tests and `analyze`
-#   make budget              count each stage's instructions under qemu
+#   make budget              count a rig's instructions under qemu; CONFIG=FILE for another rig
 .DEFAULT_GOAL := bundle
 include ../hls/common.mk
 
 BUILD := $(ROOT)/build/cross
 # 3.10 is PYNQ 3's, 3.12 is PYNQ 4's, and 3.11 is Debian 12's, which qemu runs.
 PYTHONS ?= 3.10 3.11 3.12
+CONFIG ?= $(ROOT)/examples/rig.toml
 CROSS_CC := aarch64-linux-gnu-gcc
 BUNDLE := $(BUILD)/fishgauge-bundle.tar.gz
 SOURCES := pyproject.toml setup.py fishgauge README.md LICENSE NOTICE edge_app
@@ -30,8 +31,10 @@ qemu: has-compiler has-qemu has-video $(INSTALLED)/fishgauge $(BUILD)/pytest/pyt
 	$(QEMU) $(INSTALLED)/python $(INSTALLED)/fishgauge analyze "$(abspath $(VIDEO))" --out $(BUILD)/analyzed
 
 budget: has-compiler has-qemu $(INSTALLED)/fishgauge $(BUILD)/count_instructions.so $(BUILD)/school.mp4
-	cd $(BUILD) && $(QEMU) -plugin ./count_instructions.so,to=count $(INSTALLED)/python \
-		$(ROOT)/bench/a53_budget.py count school.mp4 $(ARGS)
+	$(MAKE) -C $(ROOT)/hls library
+	cd $(BUILD) && $(BOARD_VENV)/bin/python $(ROOT)/bench/a53_fabric.py fabric \
+		$(QEMU) -plugin ./count_instructions.so,to=count $(INSTALLED)/python \
+		$(ROOT)/bench/a53_budget.py count fabric school.mp4 --config $(abspath $(CONFIG)) $(ARGS)
 
 clean:
 	rm -rf $(BUILD)

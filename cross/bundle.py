@@ -72,10 +72,11 @@ def download(wheel: Path, python: str, constraints: Path, folder: Path) -> None:
 
 def check_native_code(wheel: Path) -> None:
     with zipfile.ZipFile(wheel) as archive:
-        (library,) = (archive.read(name) for name in archive.namelist() if name.endswith(".so"))
-    if library[18:20] != b"\xb7\x00":  # the ELF header's machine
+        libraries = [archive.read(name) for name in archive.namelist() if name.endswith(".so")]
+    if {library[18:20] for library in libraries} != {b"\xb7\x00"}:  # the ELF header's machine
         sys.exit(f"{wheel}: its native code is not for aarch64")
-    if (minor := max(map(int, re.findall(rb"GLIBC_2\.(\d+)", library)), default=0)) > GLIBC_MINOR:
+    minors = re.findall(rb"GLIBC_2\.(\d+)", b"".join(libraries))
+    if (minor := max(map(int, minors), default=0)) > GLIBC_MINOR:
         sys.exit(f"{wheel}: needs glibc 2.{minor}; the board has 2.{GLIBC_MINOR}")
 
 

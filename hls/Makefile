@@ -15,11 +15,13 @@ include common.mk
 BUILD := $(ROOT)/build/hls
 AP_TYPES := $(BUILD)/headers/hls4ml/templates/vivado/ap_types
 CASES := $(BUILD)/cases
-HEADERS := $(wildcard kernel/*.h csim/*.h) $(ROOT)/edge_app/align/kernel/ert.h $(AP_TYPES)/ap_int.h
+HEADERS := $(wildcard kernel/*.h csim/*.h) $(ROOT)/edge_app/align/kernel/ert.h $(ROOT)/edge_app/board/native/round.h \
+	$(AP_TYPES)/ap_int.h
 
 CXXFLAGS ?= -O2
 # C++14 is what Vitis HLS takes. AMD's integers read themselves before they are set.
 FLAGS := -std=c++14 -fPIC -fvisibility=hidden -Icsim -Ikernel -I$(ROOT)/edge_app/align/kernel \
+	-I$(ROOT)/edge_app/board/native \
 	-isystem $(AP_TYPES) -Wall -Wextra -Wno-unknown-pragmas -Wno-unused-label \
 	-Wno-uninitialized -Wno-maybe-uninitialized
 

@@ -12,7 +12,7 @@ FROM_DEBIAN_CROSS := install Debian's gcc-aarch64-linux-gnu and libc6-dev-arm64-
 
 .DELETE_ON_ERROR:
 
-$(READY): $(ROOT)/pyproject.toml $(wildcard $(ROOT)/edge_app/align/kernel/*.[ch])
+$(READY): $(ROOT)/pyproject.toml $(wildcard $(ROOT)/edge_app/align/kernel/*.[ch] $(ROOT)/edge_app/board/native/*.[ch])
 	$(PYTHON) -m venv $(BOARD_VENV)
 	$(BOARD_VENV)/bin/pip install --quiet --no-compile --editable "$(ROOT)[board]" pytest hypothesis
 	touch $@

@@ -12,7 +12,7 @@
 constexpr int LEAVES_LOW = 4, LEAVES_HIGH = 5, RESULTS = BUFFERS - 1;
 
 struct Case {
-    uint32_t scalars[SCALARS];
+    uint32_t rounds;
     std::vector<Word> buffers[BUFFERS];  // with what `results` should hold in its place
 };
 
@@ -22,7 +22,7 @@ static Case read_case(const std::string &path) {
         if (!file.read(static_cast<char *>(to), bytes)) throw std::runtime_error("cannot read the case");
     };
     Case loaded;
-    read(loaded.scalars, sizeof loaded.scalars);
+    read(&loaded.rounds, sizeof loaded.rounds);
     for (std::vector<Word> &buffer : loaded.buffers) {
         uint32_t words;
         read(&words, sizeof words);
@@ -51,9 +51,9 @@ static void run_case(Case &test) {
     uint64_t words[BUFFERS];
     for (int i = 0; i < BUFFERS; i++) words[i] = test.buffers[i].size();
     csim::Traffic traffic[BUFFERS];
-    call_watched(buffers, words, test.scalars, traffic);
+    call_watched(buffers, words, traffic, test.rounds);
 #else
-    call_kernel(buffers, test.scalars);
+    call_kernel(buffers, test.rounds);
 #endif
     for (size_t i = 0; i < expected.size(); i++) {
         if (buffers[RESULTS][i] != expected[i]) {

@@ -2,7 +2,7 @@
 set step $::env(STEP)
 set here [file dirname [file normalize [info script]]]
 # Not csim/, whose stand-in would hide AMD's own hls_burst_maxi.h.
-set flags "-std=c++14 -I$here -I$here/kernel -I$here/../edge_app/align/kernel"
+set flags "-std=c++14 -I$here -I$here/kernel -I$here/../edge_app/align/kernel -I$here/../edge_app/board/native"
 set cases [lsort [glob -directory $::env(CASES) *.case]]
 
 proc kernel_constant {name} {

@@ -1,32 +1,37 @@
-"""The cascade on the FPGA, with the CPU to check it and to take over."""
+"""Fitting on the FPGA, with the CPU to test it and to take over."""
 
 import logging
+import weakref
 from collections.abc import Callable
 
 import numpy as np
 
-from edge_app.align.cascade import PATCH_SHAPE, Cascade, Votes
-from edge_app.align.native import NativeAligner, cut, planes
-from edge_app.align.reference import vote
+from edge_app.align.cascade import Cascade, Votes
+from edge_app.align.native import NativeAligner
 from edge_app.arrays import Array, Image
-from edge_app.board.kernel import Kernel, KernelError
-from edge_app.board.layout import doubled
-from edge_app.board.probes import probe_batch
-from edge_app.board.registers import MAXIMA
+from edge_app.board.driver import Driver
+from edge_app.board.layout import MAXIMA
+from edge_app.board.probes import probe_frame
 
 _log = logging.getLogger(__name__)
+_logged = weakref.WeakSet[Driver]()
 
 
 class FpgaAligner:
-    """Uploads the model and runs the self-test. It gives out no answer that is unchecked."""
+    """Uploads the model and runs the self-test.
 
-    def __init__(self, cascade: Cascade, kernel: Kernel, name: str) -> None:
+    The kernel makes the planes itself, so `align` and `judge`, which are given them, are the CPU's.
+    """
+
+    def __init__(self, cascade: Cascade, kernel: Driver, name: str) -> None:
         self._cpu, self._kernel, self._name = NativeAligner(cascade), kernel, name
+        self.align, self.judge = self._cpu.align, self._cpu.judge
         self._model = kernel.upload(cascade)
-        self._points_shape, self._calls = cascade.mean.shape, 0
-        # Every lane on one patch, then every patch in more than one group of lanes.
-        for fish, per_fish in ((1, MAXIMA["per_fish"]), (MAXIMA["fish"], 2)):
-            self._answer(self._tested, *probe_batch(cascade, fish, per_fish))
+        # The known answers of each call try every lane, so this is for the model's own sizes.
+        probe = probe_frame(cascade, fish=2, per_fish=2)
+        if not all(map(np.array_equal, self.fit(*probe), self._cpu.fit(*probe))):
+            kernel.condemn("the kernel disagreed with the CPU in the self-test")
+            self._log_once()
 
     @property
     def name(self) -> str:
@@ -37,42 +42,23 @@ class FpgaAligner:
         fault = self._kernel.fault
         return fault and f"the {self._name} aligner was dropped for the CPU: {fault}"
 
-    def align(self, patches: Array, shapes: Array) -> Array:
-        is_typed = shapes.dtype == np.int16 and patches.dtype == np.int8
-        is_shaped = patches.shape == (len(shapes), *PATCH_SHAPE)
-        if not (is_typed and is_shaped and shapes.shape[2:] == self._points_shape):
-            return self._cpu.align(patches, shapes)  # which says what is wrong
-        return self._answer(self._checked, patches, shapes) if shapes.size else shapes.copy()
-
-    def judge(self, patches: Array, shapes: Array) -> Array:
-        return self._cpu.judge(patches, shapes)
-
     def fit(self, image: Image, views: Array, starts: Array, kept: int) -> Votes:
-        return vote(self, np.array([planes(cut(image, view)) for view in views]), starts, kept)
+        return self.start(image, views, starts, kept)()
 
-    def _answer(self, ask: Callable[[Array, Array], Array], patches: Array, shapes: Array) -> Array:
-        if not self._kernel.fault:
-            try:
-                return ask(patches, shapes)
-            except KernelError:
-                _log.error("%s", self.alarm)
-        return self._cpu.align(patches, shapes)
+    def start(self, image: Image, views: Array, starts: Array, kept: int) -> Callable[[], Votes]:
+        if len(starts) > MAXIMA["per_fish"]:
+            return self._cpu.start(image, views, starts, kept)
+        votes = self._kernel.submit(self._model, image, views, starts, kept)
 
-    def _tested(self, patches: Array, shapes: Array) -> Array:
-        moved = self._kernel.align(self._model, patches, shapes)
-        if not np.array_equal(moved, self._cpu.align(patches, shapes)):
-            raise self._kernel.condemn("the kernel disagreed with the CPU in the self-test")
-        return moved
+        def result() -> Votes:
+            if self._kernel.finish():
+                return votes
+            self._log_once()
+            return self._cpu.fit(image, views, starts, kept)
 
-    def _checked(self, patches: Array, shapes: Array) -> Array:
-        """The kernel vouches for what it read. A fault of one lane or one moment parts the two
-        copies of a shape, and one in the shared logic shows in the shape that the CPU repeats."""
-        moved, again = np.split(self._kernel.align(self._model, *doubled(patches, shapes)), 2)
-        if not np.array_equal(moved, again[::-1, ::-1]):
-            raise self._kernel.condemn("the kernel gave two answers for one shape")
-        self._calls += 1
-        fish, start = divmod(self._calls % (len(shapes) * shapes.shape[1]), shapes.shape[1])
-        expected = self._cpu.align(patches[None, fish], shapes[None, None, fish, start])
-        if not np.array_equal(moved[fish, start], expected[0, 0]):
-            raise self._kernel.condemn("the kernel disagreed with the CPU")
-        return moved
+        return result
+
+    def _log_once(self) -> None:
+        if self._kernel not in _logged:
+            _logged.add(self._kernel)
+            _log.error("%s", self.alarm)

@@ -5,7 +5,6 @@ Its overlay is the shared library that `make -C hls library` builds, with a .hwh
 
 import ctypes
 import struct
-import time
 import weakref
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,8 +18,9 @@ from pynqmetadata.views.runtime import RuntimeMetadataParser
 
 from edge_app.arrays import Array
 from edge_app.board import registers
+from edge_app.board._driver import lib
 from edge_app.board.fabric import loading, require_files
-from edge_app.board.layout import WORD_BYTES
+from edge_app.board.layout import WORD_BYTES, rounds_in
 
 _PAGE_BYTES = 4096
 _FIRST_ADDRESS = 0x8_7000_0000  # in the upper DDR, so that both halves of an address count
@@ -31,6 +31,8 @@ class Traffic(NamedTuple):
     requests: int
     bursts: int
     beats: int
+    singles: int
+    """Requests for a single word."""
 
 
 @dataclass(eq=False)
@@ -50,13 +52,17 @@ class CsimDevice(pynq.Device):  # type: ignore[misc]
         )
         self.traffic: dict[str, Traffic] = {}
         """Per buffer, in the last call."""
+        self.rounds: list[dict[str, int]] = []
+        """Those of the last call."""
         self.bus_fault: str | None = None
         """Why the kernel hangs, if it does."""
-        self.simulating_s = 0.0
-        """CPU time spent in the kernel, as against its driver."""
         self._next_address = _FIRST_ADDRESS
         self._words: dict[int, int] = {}
         self._polls_left: int | None = None
+
+    @property
+    def is_running(self) -> bool:
+        return self._polls_left is not None
 
     def get_bitfile_metadata(self, bitfile_name: str) -> Any:
         parser = RuntimeMetadataParser(Metadata(input=str(Path(bitfile_name).with_suffix(".hwh"))))
@@ -86,14 +92,14 @@ class CsimDevice(pynq.Device):  # type: ignore[misc]
 
     def write_registers(self, address: int, data: bytes) -> None:
         offset, (value,) = address % _PAGE_BYTES, struct.unpack("<I", data)
-        if offset != registers.CONTROL:
+        if offset != lib.FPGA_CONTROL:
             self._words[offset] = value
-        elif value & registers.START and self._polls_left is None:
+        elif value & lib.FPGA_CONTROL_START and self._polls_left is None:
             self._polls_left = 1  # so that a driver that does not wait finds no results
 
     def read_registers(self, address: int, length: int) -> bytes:
         offset = address % _PAGE_BYTES
-        value = self._poll() if offset == registers.CONTROL else self._words.get(offset, 0)
+        value = self._poll() if offset == lib.FPGA_CONTROL else self._words.get(offset, 0)
         return value.to_bytes(length, "little")
 
     def execute(self) -> None:
@@ -110,19 +116,18 @@ class CsimDevice(pynq.Device):  # type: ignore[misc]
         arguments = (
             np.array([memory.ctypes.data for memory in memories], np.uintp),
             np.array([len(memory) // WORD_BYTES for memory in memories], np.uint64),
-            np.array([words.get(registers.OFFSETS[name], 0) for name in registers.MAXIMA], "u4"),
             traffic,
         )
-        started_s = time.thread_time()
-        fault = self._run(*(argument.ctypes for argument in arguments))
-        self.simulating_s += time.thread_time() - started_s
+        rounds = words[registers.OFFSETS["rounds"]]
+        fault = self._run(*(each.ctypes for each in arguments), rounds)
+        self.rounds = rounds_in(memories[registers.BUFFERS.index("jobs")], rounds)
         self.bus_fault = fault and fault.decode()
         rows = map(Traffic._make, traffic.tolist())
         self.traffic = dict(zip(registers.BUFFERS, rows, strict=True))
 
     def _poll(self) -> int:
         if self._polls_left is None:
-            return registers.IDLE
+            return int(lib.FPGA_CONTROL_IDLE)
         if self._polls_left:
             self._polls_left -= 1
             return 0
@@ -131,7 +136,7 @@ class CsimDevice(pynq.Device):  # type: ignore[misc]
         if self.bus_fault:
             return 0
         self._polls_left = None
-        return registers.DONE | registers.IDLE
+        return int(lib.FPGA_CONTROL_DONE | lib.FPGA_CONTROL_IDLE)
 
 
 def open_simulation(library: Path, device: CsimDevice | None = None) -> Any:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import cv2
 import numpy as np
 
 from edge_app.arrays import Array
@@ -90,9 +91,7 @@ class DpuNetwork:
                 f"not {wanted[0]} to {wanted[1]}"
             )
         self._input_order = [wanted[0].index(shape) for shape in found[0]]
-        # An xmodel has input scales of its own, and VART copies int8 in as it is.
-        rescaled = (np.rint(_BYTE_VALUES * (INPUT_SCALE / _step(each))) for each in sources)
-        self._input_tables = [np.clip(table, -128, 127).astype(np.int8) for table in rescaled]
+        self._input_tables = [input_table(_step(source)) for source in sources]
         self._outputs = [np.empty(shape, np.int8) for shape in found[1]]
         self._steps = [np.float32(_step(result)) for result in results]
         self._test(probes, expected)
@@ -127,9 +126,8 @@ class DpuNetwork:
         """The outputs in the xmodel's order, or none once the DPU has been dropped."""
         if self.alarm:
             return []
-        # VART ignores strides, and wants a writable buffer even for the input.
         batches = [
-            np.ascontiguousarray(table[tensors[index].view(np.uint8)][None])
+            rescaled(tensors[index], table)
             for table, index in zip(self._input_tables, self._input_order, strict=True)
         ]
         try:
@@ -149,6 +147,16 @@ class DpuNetwork:
     def _drop(self, reason: str) -> None:
         self.alarm = f"the DPU {self._role} was dropped for the CPU: {reason}"
         _log.error("%s", self.alarm)
+
+
+def input_table(step: float) -> Array:
+    """An xmodel has input scales of its own, and VART copies int8 in as it is."""
+    return np.asarray(np.clip(np.rint(_BYTE_VALUES * (INPUT_SCALE / step)), -128, 127), np.int8)
+
+
+def rescaled(tensor: Array, table: Array) -> Array:
+    """As a new batch of one: VART ignores strides, and wants even its input to be writable."""
+    return cv2.LUT(tensor.view(np.uint8).reshape(len(tensor), -1), table).reshape(1, *tensor.shape)
 
 
 def disagreement(answers: Sequence[Sequence[Array]], expected: Sequence[Sequence[Array]]) -> float:

@@ -4,45 +4,108 @@
 |--------------|--------------------------------------------------------------------------------|
 | pairs_*      | per stage and tree: the first pixel of each node, then the second              |
 | thresholds_* | per stage and tree: the threshold of each node                                 |
-| leaves_*     | per stage, tree and leaf: x and y of each point, a check byte, and padding     |
+| leaves_*     | per stage, tree and leaf: its values, a check byte, and padding                |
 | pools        | per point: mean x, y and weight x, y; then per stage: its scale, and its pixels |
-| patches      | per fish: the patch                                                            |
-| starts       | per fish, start and point: x and y                                             |
-| results      | the status and checksum, then as `starts`                                      |
+| jobs         | each `fpga_round`; then, where each says, its starts and its grey patches      |
+| results      | the status and two checksums; then per round, fish and start: points, verdict  |
 
-Byte 0 of a tree's word is unused, and byte 1 is the root. A pooled pixel is half a word: offset x
-and y, anchor and plane. The check byte makes a leaf's bytes add up to a multiple of 256.
+In the first four, model follows model, and the judge's stages follow the regressor's. Byte 0 of a
+tree's word is unused, and byte 1 is the root. A pooled pixel is half a word: offset x and y, anchor
+and plane. The check byte makes a leaf's bytes add up to those of its place, modulo 256.
 """
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 
 import numpy as np
 
-from edge_app.align.cascade import PATCH_SHAPE, Cascade
+from edge_app.align.cascade import Cascade, Forests
 from edge_app.arrays import Array
+from edge_app.board._driver import ffi, lib
 
-WORD_BYTES = 16
-PATCH_WORDS = int(np.prod(PATCH_SHAPE)) // WORD_BYTES
-_POINT_BYTES = 4
+WORD_BYTES: int = lib.FPGA_WORD_BYTES
+MAXIMA: dict[str, int] = {
+    "points": lib.FPGA_MAX_POINTS,
+    "stages": lib.FPGA_MAX_STAGES,
+    "trees": lib.FPGA_MAX_TREES,
+    "judge_stages": lib.FPGA_MAX_STAGES,
+    "judge_trees": lib.FPGA_MAX_TREES,
+    "fish": lib.FPGA_MAX_FISH,
+    "per_fish": lib.FPGA_MAX_PER_FISH,
+}
+"""The sizes of a round, each valid from 1 to this."""
+
+
+@dataclass(frozen=True, eq=False)
+class PlacedModel:
+    fields: dict[str, int]
+    """Those of an `fpga_round` that describe the model."""
+    checksum: int
+    """Of what a round reads in full, which is all but the leaves."""
 
 
 def model_sizes(cascade: Cascade) -> dict[str, int]:
-    regressor = cascade.regressor
-    return {"points": len(cascade.mean), "stages": regressor.stages, "trees": regressor.trees}
+    regressor, judge = cascade.regressor, cascade.judge
+    sizes = len(cascade.mean), regressor.stages, regressor.trees, judge.stages, judge.trees
+    return dict(zip(MAXIMA, sizes, strict=False))
 
 
-def model_words(cascade: Cascade) -> dict[str, Array]:
-    forests = cascade.regressor
+def add_model(held: Mapping[str, Array], cascade: Cascade) -> tuple[dict[str, Array], PlacedModel]:
+    """The models' buffers with one more after those that they hold, which may be none."""
+    regressor, judge = _forest_words(cascade.regressor), _forest_words(cascade.judge)
+    mean = _padded(np.hstack([_bytes(cascade.mean), _bytes(cascade.weights)]), WORD_BYTES)
+    regressor["pools"] = np.vstack([mean, regressor["pools"]])
+    buffers, total = {}, 0
+    for name in regressor:
+        parts = [held[name]] if held else []
+        for part, forests in ((regressor[name], cascade.regressor), (judge[name], cascade.judge)):
+            if name.startswith("leaves"):
+                part = _checked(part, forests.columns, sum(map(len, parts)))
+            else:
+                total += checksum(part)
+            parts.append(part)
+        buffers[name] = np.vstack(parts)
+    firsts = {"tree": "thresholds_low", "leaf_word": "leaves_low", "pool_word": "pools"}
+    places = {f"first_{unit}": len(held.get(name, ())) for unit, name in firsts.items()}
+    return buffers, PlacedModel(model_sizes(cascade) | places, total % (1 << 32))
+
+
+def checksum(words: Array) -> int:
+    """The sum of every 32 bits."""
+    return int(words.view("<u4").sum(dtype=np.uint32))
+
+
+def round_words(fields: Mapping[str, int]) -> Array:
+    return _words(np.frombuffer(bytes(ffi.buffer(ffi.new("fpga_round *", dict(fields)))), np.uint8))
+
+
+def rounds_in(jobs: Array, count: int) -> list[dict[str, int]]:
+    names = [name for name, _ in ffi.typeof("fpga_round").fields]
+    rows = jobs.ravel()[: count * ffi.sizeof("fpga_round")].view("<u4").reshape(count, len(names))
+    return [dict(zip(names, row, strict=True)) for row in rows.tolist()]
+
+
+def input_words(greys: Array, shapes: Array) -> Array:
+    """A round's starts, int16 (fish, per_fish, points, 2), and its patches."""
+    starts = _padded(_bytes(shapes).ravel(), lib.FPGA_START_WORDS * WORD_BYTES)
+    return np.vstack([_words(starts), _words(greys)])
+
+
+def result_words(shapes: Array, verdicts: Array) -> Array:
+    """What a round writes."""
+    parts = _bytes(shapes.reshape(*verdicts.shape, -1)), _bytes(verdicts[..., None].astype("<i4"))
+    return _words(_padded(np.dstack(parts).ravel(), WORD_BYTES))
+
+
+def _forest_words(forests: Forests) -> dict[str, Array]:
     nodes = [
         np.pad(_bytes(field.transpose(0, 2, 1)), [(0, 0), (0, 0), (1, 0)])
         for field in (forests.firsts, forests.seconds, forests.thresholds)
     ]
-    leaves = _bytes(forests.leaves)
-    checked = np.concatenate([leaves, -leaves.sum(-1, np.uint8, keepdims=True)], axis=-1)
     by_tree = {
         "pairs": np.stack(nodes[:2], axis=2),
         "thresholds": nodes[2],
-        "leaves": _padded(checked, WORD_BYTES),
+        "leaves": _padded(_bytes(forests.leaves), _leaf_words(forests.columns) * WORD_BYTES),
     }
     words = {}
     for name, array in by_tree.items():
@@ -50,42 +113,21 @@ def model_words(cascade: Cascade) -> dict[str, Array]:
         filler = np.zeros_like(array[:, : forests.trees % 2])
         low, high = np.split(np.concatenate([array, filler], axis=1), 2, axis=1)
         words[f"{name}_low"], words[f"{name}_high"] = _words(low), _words(high)
-    return words | {"pools": _pool_words(cascade)}
-
-
-def checksum(buffers: Mapping[str, Array]) -> int:
-    """The sum of every 32 bits that a call reads in full, which is all but the leaves."""
-    whole = (words for name, words in buffers.items() if not name.startswith("leaves"))
-    return sum(int(words.view("<u4").sum(dtype=np.uint32)) for words in whole) % (1 << 32)
-
-
-def doubled(patches: Array, shapes: Array) -> tuple[Array, Array]:
-    """The batch and then the same backwards, which puts each shape's copy in another lane."""
-    return np.concatenate([patches, patches[::-1]]), np.concatenate([shapes, shapes[::-1, ::-1]])
-
-
-def patch_words(patches: Array) -> Array:
-    return _words(_bytes(patches))
-
-
-def shape_words(shapes: Array) -> Array:
-    words = np.zeros((shapes.size // 2, WORD_BYTES), np.uint8)
-    words[:, :_POINT_BYTES] = _bytes(shapes).reshape(-1, _POINT_BYTES)
-    return words
-
-
-def points_in(words: Array) -> Array:
-    """The int16 (count, 2) points of `shape_words`, copied out."""
-    return np.array(words[:, :_POINT_BYTES]).view(np.int16)
-
-
-def _pool_words(cascade: Cascade) -> Array:
-    forests = cascade.regressor
-    mean = _padded(np.hstack([_bytes(cascade.mean), _bytes(cascade.weights)]), WORD_BYTES)
     offsets = _bytes(forests.offsets.transpose(0, 2, 1))
     pixels = _padded(np.dstack([offsets, forests.anchors, forests.planes]), WORD_BYTES // 2)
     scales = _padded(_bytes(forests.scales[:, None]), WORD_BYTES)
-    return np.vstack([mean, _words(np.hstack([scales, pixels.reshape(forests.stages, -1)]))])
+    return words | {"pools": _words(np.hstack([scales, pixels.reshape(forests.stages, -1)]))}
+
+
+def _checked(words: Array, columns: int, first_word: int) -> Array:
+    leaves = words.reshape(-1, _leaf_words(columns) * WORD_BYTES).copy()
+    places = first_word + _leaf_words(columns) * np.arange(len(leaves))
+    leaves[:, columns] = (places + (places >> 8) + (places >> 16) - leaves.sum(1, np.int64)) % 256
+    return _words(leaves)
+
+
+def _leaf_words(columns: int) -> int:
+    return columns // WORD_BYTES + 1
 
 
 def _bytes(array: Array) -> Array:

@@ -8,8 +8,7 @@
 
 #include "ert_kernel.h"
 
-constexpr int BUFFERS = 10;
-constexpr int SCALARS = 5;
+constexpr int BUFFERS = 9;
 
 static_assert(sizeof(Word) == WORD_BYTES, "buffers are handed over as plain bytes");
 
@@ -19,14 +18,13 @@ using Buffer = csim::Bus;
 using Buffer = Word *;
 #endif
 
-inline void call_kernel(Buffer *b, const uint32_t *s) {
-    ert_kernel(b[0], b[1], b[2], b[3], b[4], b[5], b[6], b[7], b[8], b[9], s[0], s[1], s[2], s[3], s[4]);
+inline void call_kernel(Buffer *b, uint32_t rounds) {
+    ert_kernel(b[0], b[1], b[2], b[3], b[4], b[5], b[6], b[7], b[8], rounds);
 }
 
 #ifdef CSIM_WATCHES_BUS
 // Throws std::runtime_error where the hardware would hang or stray.
-inline void call_watched(Word *const *buffers, const uint64_t *words, const uint32_t *scalars,
-                         csim::Traffic *traffic) {
+inline void call_watched(Word *const *buffers, const uint64_t *words, csim::Traffic *traffic, uint32_t rounds) {
     std::vector<csim::Bus> buses;
     for (int i = 0; i < BUFFERS; i++) buses.emplace_back(buffers[i], words[i], BURST_WORDS, READS_IN_FLIGHT);
     // AMD's hls::stream only prints when it is read empty or left with data.
@@ -34,7 +32,7 @@ inline void call_watched(Word *const *buffers, const uint64_t *words, const uint
         std::streambuf *console = std::cout.rdbuf(rdbuf());
         ~Warnings() { std::cout.rdbuf(console); }
     } warnings;
-    call_kernel(buses.data(), scalars);
+    call_kernel(buses.data(), rounds);
     if (!warnings.str().empty()) throw std::runtime_error("a stream was read empty or left with data");
     for (int i = 0; i < BUFFERS; i++) {
         if (!buses[i].is_idle()) throw std::runtime_error("a burst was left unfinished");

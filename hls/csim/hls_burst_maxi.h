@@ -14,7 +14,7 @@
 namespace csim {
 
 struct Traffic {
-    uint64_t requests, bursts, beats;
+    uint64_t requests, bursts, beats, singles;
 };
 
 // One buffer as the kernel's AXI adapter sees it. It starts on a page boundary.
@@ -34,6 +34,7 @@ public:
         (is_write ? writes_ : reads_).push_back({first, first + count});
         traffic.requests++;
         traffic.beats += count;
+        traffic.singles += count == 1;
         const size_t page_words = 4096 / word_bytes;  // no AXI burst crosses 4 KiB
         for (size_t at = first; at < first + count; traffic.bursts++) {
             at += std::min(burst_words_, page_words - at % page_words);

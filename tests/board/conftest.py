@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from edge_app.board import fabric
+from edge_app.board.probes import random_cascade
 from edge_app.pipeline.stages import CSIM_LIBRARY
 
 
@@ -23,8 +24,8 @@ def cases(root):
 
 
 @pytest.fixture(scope="session")
-def small(cases):
-    return cases.random_cascade(np.random.default_rng(1), points=11, stages=2, trees=9)
+def small():
+    return random_cascade(np.random.default_rng(1), points=11, stages=2, trees=9)
 
 
 @pytest.fixture(scope="session")

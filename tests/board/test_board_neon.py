@@ -12,7 +12,7 @@ from edge_app.align import reference_patch
 from edge_app.align.cascade import MAX_POINTS, MAX_TREES
 from edge_app.align.native import kernel_arrays
 from edge_app.align.reference import ReferenceAligner
-from edge_app.board.probes import probe_batch
+from edge_app.board.probes import probe_batch, random_cascade
 
 
 @pytest.fixture(scope="module")
@@ -70,8 +70,8 @@ def test_the_shipped_model_and_the_extreme_ones(check, cases):
 
 
 @pytest.mark.parametrize("points", [*range(1, 35), 48, 49, 64, 65, MAX_POINTS])
-def test_every_width_of_leaf(check, cases, points):
+def test_every_width_of_leaf(check, points):
     rng = np.random.default_rng(points)
     trees = MAX_TREES if points == MAX_POINTS else int(rng.integers(1, 300))
-    cascade = cases.random_cascade(rng, points, 2, trees)
+    cascade = random_cascade(rng, points, 2, trees)
     check(f"{trees} trees", cascade, *probe_batch(cascade, 2, 2))

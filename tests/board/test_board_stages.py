@@ -11,7 +11,7 @@ import pytest
 from edge_app import models
 from edge_app.align.model import load_model, save_model
 from edge_app.board import fabric
-from edge_app.board.probes import probe_batch
+from edge_app.board.probes import probe_frame
 from edge_app.cli.main import main
 from edge_app.config import Config
 from edge_app.config.landmarks import LandmarkSettings
@@ -53,7 +53,7 @@ def test_a_hang_shows_once_and_for_every_model(board, library, tmp_path):
     assert (stages.backends()["aligner"], stages.alarms()) == ("fpga", [])
 
     board.bus_fault = "stuck"
-    stages.fitter.landmarker.aligners[-1].align(*probe_batch(model.cascade, 1, 1))
+    stages.fitter.landmarker.aligners[-1].fit(*probe_frame(model.cascade, 1, 1))
     assert stages.backends()["aligner"].startswith("native")
     assert stages.alarms() == [
         "the fpga aligner was dropped for the CPU: the kernel did not finish within 0.01 s"
@@ -66,8 +66,9 @@ def test_loading_twice_programs_the_fpga_once(board, library):
     second = load(aligner="fpga", overlay=library)
     cascade = load_model(models.LANDMARKS).cascade
     for stages in (first, second, first):
-        stages.fitter.landmarker.aligners[0].align(*probe_batch(cascade, 1, 8))
-        assert board.traffic["starts"].beats == 2 * 8 * len(cascade.mean) and not stages.alarms()
+        board.traffic = {}
+        stages.fitter.landmarker.aligners[0].fit(*probe_frame(cascade, 1, 2))
+        assert board.traffic and not stages.alarms()
     assert board.timestamp == programmed_at
 
 

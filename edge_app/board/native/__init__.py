@@ -1,0 +1,1 @@
+"""The kernel's driver in C. `edge_app.board.driver` calls it."""
