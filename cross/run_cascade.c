@@ -54,7 +54,7 @@ int main(void) {
 
     ert_frame frame;
     frame.width = number(), frame.height = number();
-    frame.pixels = array(), frame.row_bytes = 3 * frame.width;
+    frame.pixels = array(), frame.channels = 3, frame.row_bytes = 3 * frame.width;
     const int32_t *views = array();
     int8_t cut[fish < ERT_GROUP ? fish : ERT_GROUP][ERT_PLANES][ERT_PATCH_HEIGHT][ERT_PATCH_WIDTH];
     int16_t fitted[fish][per_fish + 1][regressor.points][2];

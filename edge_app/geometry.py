@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edge_app.arrays import Array, Image, Points
+from edge_app.arrays import Array, Pixels, Points
 
 _EDGE_SHARE = 0.015
 
@@ -25,7 +25,7 @@ class Box(NamedTuple):
         return cls(centre_x - w / 2, centre_y - h / 2, w, h)
 
     @classmethod
-    def of_image(cls, image: Image) -> Box:
+    def of_image(cls, image: Pixels) -> Box:
         return cls(0, 0, image.shape[1], image.shape[0])
 
     @classmethod
@@ -33,6 +33,13 @@ class Box(NamedTuple):
         """The smallest box that holds the points; missing (NaN) ones are ignored."""
         (x, y), (right, bottom) = np.fmin.reduce(points).tolist(), np.fmax.reduce(points).tolist()
         return cls(x, y, right - x, bottom - y)
+
+    @classmethod
+    def holding(cls, xs: list[float], ys: list[float]) -> Box:
+        """The same of plain numbers, none missing. It sorts them, which beats `min` and `max`."""
+        xs.sort()
+        ys.sort()
+        return cls(xs[0], ys[0], xs[-1] - xs[0], ys[-1] - ys[0])
 
     @property
     def centre(self) -> tuple[float, float]:
@@ -73,7 +80,9 @@ class Box(NamedTuple):
         The margin is a share of the frame's diagonal or of this box's, whichever is more.
         """
         (x, y, w, h), (_, _, width, height) = self, frame
-        gap_px = max(frame_share * math.hypot(width, height), own_share * math.hypot(w, h))
+        gap_px = frame_share * math.hypot(width, height)
+        if own_share and (own_px := own_share * math.hypot(w, h)) > gap_px:
+            gap_px = own_px
         right, bottom = width - gap_px, height - gap_px
         return [
             gap_px < x < right,

@@ -1,18 +1,28 @@
 """From a guess at a fish, or from its box alone, to landmarks and their expected error."""
 
-import dataclasses
+import cmath
+import functools
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 
-from edge_app.align.cascade import SHAPE_BITS, Aligner, Cascade, from_fixed, to_fixed, to_views
+from edge_app.align.cascade import (
+    SHAPE_BITS,
+    Aligner,
+    Cascade,
+    Votes,
+    from_fixed,
+    to_fixed,
+    to_views,
+)
 from edge_app.align.model import LandmarkModel
 from edge_app.align.patch import BOX_DIAGONAL_PX, PATCH_CENTRE, box_to_patch
 from edge_app.arrays import Array, Image, Points
-from edge_app.geometry import Box, fit_similarity, similarity_matrix, transform_points
+from edge_app.geometry import Box, as_complex, fit_similarity, similarity_matrix, transform_points
 from edge_app.orient.pose import Orientation, Pose
 from edge_app.records import Facing
 
@@ -30,8 +40,10 @@ _NARROW_STARTS = (
     (0.97, -0.04, 0, 2),
 )
 _KEPT_STARTS = 5
-_FOLLOWING_STARTS = tuple(_NARROW_STARTS[place] for place in (0, 1, 2, 5, 6))
-"""All five vote. With three, the points wobble from frame to frame."""
+_FOLLOWING_STARTS = ((1, 0, 0, 0), (0.96, 0.02, 3, 0.5), (1.03, 0.02, 2, -1))
+"""A followed fish lies close to the mean shape, and bolder starts would only miss it."""
+_FOLLOWING_SCATTER = 0.8
+"""They end about this far apart, for the same fish, as the starts that calibrated the score."""
 _MIN_SCATTER_PX = 0.05
 _FIT_LOG_ODDS = 6.0
 """Log odds that the better of two mirror images is right, per unit of judged log error."""
@@ -45,14 +57,32 @@ _MAX_STRETCH = 1.55
 _USUAL_STRETCH = 1.07
 """This much of the difference is left in, as the trees know it better than a first guess does."""
 
-Start = tuple[Points, Facing]
+
+class Start(NamedTuple):
+    """Where the mean fish is laid in the frame, and so where a patch is cut.
+
+    Places are complex numbers here, as plain Python is faster than NumPy on so few.
+    """
+
+    centre: complex
+    right: complex
+    down: complex
+    """One step each way in the patch."""
+    facing: Facing
+
+    def shifted(self, by_px: complex) -> "Start":
+        return Start(self.centre + by_px, self.right, self.down, self.facing)
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False, slots=True)
 class Fit:
     points: Points
     """In frame pixels."""
-    pose: Pose
+    start: Start
+    """The mean fish laid on the points, for the next fit."""
+    ends: tuple[complex, complex]
+    """The head and the tail."""
+    distances_px: dict[str, float]
     expected_error: float
     """The predicted mean landmark error, as a share of the fish's length."""
     body: Box
@@ -63,10 +93,7 @@ class Fit:
 
 
 class _Shaper:
-    """One model with its aligner.
-
-    Places are complex numbers here, as plain Python is faster than NumPy on so few.
-    """
+    """One model with its aligner."""
 
     def __init__(self, model: LandmarkModel, aligner: Aligner) -> None:
         self.model, self.aligner = model, aligner
@@ -74,66 +101,90 @@ class _Shaper:
         self.wide, self._narrow, self._following = map(
             self._starts, (_WIDE_STARTS, _NARROW_STARTS, _FOLLOWING_STARTS)
         )
-        self._length_px = model.scheme.distances(self.mean)["length"]
-        middle, count = self.mean.mean(axis=0), len(self.mean)
+        scheme, middle, count = model.scheme, self.mean.mean(axis=0), len(self.mean)
+        self._length_px = scheme.distances(self.mean)["length"]
         self._middle, self._ends = middle.tolist(), (_BODY_ENDS - middle).tolist()
         self._spread: list[float] = ((self.mean - middle) ** 2).sum(axis=0).tolist()
-        self._head, self._tail = model.scheme.head_and_tail
-        self._sums = np.vstack([np.full(count, 1 / count), (self.mean - middle).T])
-        """Times a shape: its centre, and its products with the mean's x and y."""
+        self._measures = list(scheme.measures)
+        one_point = np.eye(count)
+        self._sums = np.vstack(
+            [
+                np.full(count, 1 / count),
+                (self.mean - middle).T,
+                one_point[scheme.head_and_tail],
+                *(one_point[first] - one_point[second] for first, second in scheme.measured_pairs),
+            ]
+        )
+        """Times a shape: its centre, its products with the mean's x and y, its head and tail, and
+        the span of each measure."""
 
-    def fit(self, image: Image, starts: Sequence[Start], is_following: bool) -> list[Fit]:
+    def start_at(self, points: Points, facing: Facing) -> Start:
+        centre, by_x, by_y, *_ = as_complex(self._sums @ points).tolist()
+        return self._start(centre, by_x, by_y, facing)
+
+    def begin(
+        self, image: Image, starts: Sequence[Start], is_following: bool
+    ) -> Callable[[], list[Fit]]:
         shapes = self._following if is_following else self._narrow
-        kept = min(len(shapes), _KEPT_STARTS)
-        flips = [-1 if facing == "right" else 1 for _, facing in starts]
-        guesses = self._summed(np.array([points for points, _ in starts], float))
-        axes = np.array(list(map(self._patch_axes, guesses, flips))).view(float).reshape(-1, 3, 2)
-        votes = self.aligner.fit(image, to_views(axes.transpose(0, 2, 1)), shapes, kept)
+        kept, (x, y) = min(len(shapes), _KEPT_STARTS), self._middle
+        steps = [(right, down, centre - right * x - down * y) for centre, right, down, _ in starts]
+        axes = np.array(steps).view(float).reshape(-1, 3, 2)
+        votes = functools.partial(
+            self.aligner.fit, image, to_views(axes.transpose(0, 2, 1)), shapes, kept
+        )
+        return lambda: self._fits(votes(), axes, starts, is_following)
+
+    def _fits(
+        self, votes: Votes, axes: Array, starts: Sequence[Start], is_following: bool
+    ) -> list[Fit]:
         placed = from_fixed(votes.shapes[:, -1]) @ axes[:, :2] + axes[:, 2:]
+        kept = min(votes.shapes.shape[1] - 1, _KEPT_STARTS)
         unit_px = 1 / (kept * self.mean.size << SHAPE_BITS)
-        fits, error_model = [], self.model.error_model
-        for points, sums, flip, (xs, ys), (verdict, apart) in zip(
+        unit_px /= _FOLLOWING_SCATTER if is_following else 1
+        fits, error_model, spread = [], self.model.error_model, sum(self._spread)
+        for points, start, (centre, by_x, by_y, head, tail, *spans), (xs, ys), verdicts in zip(
             placed,
-            self._summed(placed),
-            flips,
+            starts,
+            (self._sums @ placed).view(complex)[..., 0].tolist(),
             placed.transpose(0, 2, 1).tolist(),
-            votes.verdicts[:, -2:].tolist(),
+            votes.verdicts.tolist(),
             strict=True,
         ):
-            judged = error_model.judged(verdict / kept)
-            scatter = (apart * unit_px + _MIN_SCATTER_PX) / self._length_px
-            turn = self._turn(sums, flip)
+            judged = error_model.judged(verdicts[-2] / kept)
+            scatter = (verdicts[-1] * unit_px + _MIN_SCATTER_PX) / self._length_px
+            flip = -1 if start.facing == "right" else 1
+            turn = (flip * by_x - 1j * by_y) / spread
             for x, y in self._ends:
-                end = sums[0] + turn * complex(flip * x, y)
+                end = centre + turn * complex(flip * x, y)
                 xs.append(end.real)
                 ys.append(end.imag)
-            left, top = min(xs), min(ys)
-            body = Box(left, top, max(xs) - left, max(ys) - top)
-            pose = Pose.towards(points[self._head], points[self._tail])
-            error = error_model.expected(judged, scatter)
-            fits.append(Fit(points, pose, error, body, judged, scatter))
+            fits.append(
+                Fit(
+                    points,
+                    self._start(centre, by_x, by_y, "right" if head.real > tail.real else "left"),
+                    (head, tail),
+                    dict(zip(self._measures, map(abs, spans), strict=False)),
+                    error_model.expected(judged, scatter),
+                    Box.holding(xs, ys),
+                    judged,
+                    scatter,
+                )
+            )
         return fits
 
-    def _summed(self, shapes: Array) -> list[list[complex]]:
-        sums: list[list[complex]] = (self._sums @ shapes).view(complex)[..., 0].tolist()
-        return sums
-
-    def _turn(self, sums: list[complex], flip: int) -> complex:
-        """The least-squares scale and turn from the mean shape, mirrored if `flip` is -1."""
-        return (flip * sums[1] - 1j * sums[2]) / (self._spread[0] + self._spread[1])
-
-    def _patch_axes(self, sums: list[complex], flip: int) -> tuple[complex, complex, complex]:
-        """The steps across and down, and the corner, of the patch in which a shape comes nearest
-        to the mean."""
-        turn, (spread_x, spread_y) = self._turn(sums, flip), self._spread
+    def _start(self, centre: complex, by_x: complex, by_y: complex, facing: Facing) -> Start:
+        """The one in whose patch a shape with these `_sums` comes nearest to the mean."""
+        flip, (spread_x, spread_y) = -1 if facing == "right" else 1, self._spread
+        turn = (flip * by_x - 1j * by_y) / (spread_x + spread_y)
         along = across = 1.0
         if turn and spread_y >= 1e-3 * spread_x:  # points along one line tell no depth
-            along = flip * (sums[1] / turn).real / spread_x
-            ratio = (sums[2] / turn).imag / spread_y / (along or 1)
-            ratio = min(max(ratio, 1 / _MAX_STRETCH), _MAX_STRETCH)
-            across = along * ratio / min(max(ratio, 1 / _USUAL_STRETCH), _USUAL_STRETCH)
-        right, down = flip * along * turn, 1j * across * turn
-        return right, down, sums[0] - right * self._middle[0] - down * self._middle[1]
+            along = across = flip * (by_x / turn).real / spread_x
+            ratio = (by_y / turn).imag / spread_y / (along or 1)
+            if ratio > _USUAL_STRETCH:
+                across *= min(ratio, _MAX_STRETCH) / _USUAL_STRETCH
+            elif ratio < 1 / _USUAL_STRETCH:
+                across *= max(ratio, 1 / _MAX_STRETCH) * _USUAL_STRETCH
+        return Start(centre, flip * along * turn, 1j * across * turn, facing)
 
     def _starts(self, moves: Sequence[tuple[float, float, float, float]]) -> Array:
         x, y = PATCH_CENTRE
@@ -160,6 +211,7 @@ class Landmarker:
         self._shapers = {
             model.quadrant: _Shaper(model, make_aligner(model.cascade)) for model in models
         }
+        self._first = self._shapers[models[0].quadrant]
         self.aligners = [shaper.aligner for shaper in self._shapers.values()]
         self.scheme = models[0].scheme
         self.eye_template = models[0].eye_template
@@ -182,7 +234,7 @@ class Landmarker:
             stretch = depth_px / max(math.dist(head, tail), 1) / self.depth_share
             shape[:, 1] *= min(max(stretch, 1 / _MAX_STRETCH), _MAX_STRETCH)
         to_frame = fit_similarity(shape[:2], np.array([head, tail]), facing == "right")
-        return transform_points(to_frame, shape[2:]), facing
+        return self._first.start_at(transform_points(to_frame, shape[2:]), facing)
 
     def search(self, image: Image, box: Box, orientation: Orientation, persist: bool = True) -> Fit:
         """Try the box both ways round, and refine the likelier; `persist` retries a poor fit."""
@@ -202,41 +254,53 @@ class Landmarker:
         best = max(guesses, key=lambda guess: guess.log_odds)
         fit = self.refine(image, best.points, best.facing)
         if persist and fit.expected_error > _SETTLED_ERROR:  # the first guess was far off
-            again = self.refine(image, fit.points, fit.pose.facing)
+            (again,) = self.begin(image, [fit.start])()
             fit = min(fit, again, key=lambda each: each.expected_error)
-        return dataclasses.replace(fit, expected_error=_SEARCH_OPTIMISM * fit.expected_error)
+        fit.expected_error *= _SEARCH_OPTIMISM
+        return fit
 
     def refine(self, image: Image, points: Points, facing: Facing) -> Fit:
-        return self.refine_all(image, [(points, facing)])[0]
+        return self.begin(image, [self._first.start_at(points, facing)])()[0]
 
-    def refine_all(
+    def begin(
         self, image: Image, starts: Sequence[Start], is_following: bool = False
-    ) -> list[Fit]:
-        """Fit a patch levelled on each start, in one call. A followed fish needs fewer tries."""
-        if only := self._shapers.get(None):
-            return only.fit(image, starts, is_following) if starts else []
-        ends, fits = self.scheme.head_and_tail, dict[int, Fit]()
+    ) -> Callable[[], list[Fit]]:
+        """Fit a patch on each of one or more starts, in one call, and ask for the fits later.
+
+        A followed fish needs fewer tries.
+        """
+        if None in self._shapers:
+            return self._first.begin(image, starts, is_following)
         shapers = [
-            self._shaper(Pose(facing, Pose.towards(*points[ends]).tilt_rad))
-            for points, facing in starts
+            self._shaper(Pose(facing, cmath.phase(-right if facing == "right" else right)))
+            for _, right, _, facing in starts
         ]
+        begun = {}
         for shaper in dict.fromkeys(shapers):
-            own = {place: starts[place] for place, each in enumerate(shapers) if each is shaper}
-            fits.update(zip(own, shaper.fit(image, [*own.values()], is_following), strict=True))
-        return [fits[place] for place in range(len(starts))]
+            own = [start for start, each in zip(starts, shapers, strict=True) if each is shaper]
+            begun[shaper] = shaper.begin(image, own, is_following)
+
+        def in_order() -> list[Fit]:
+            fits = {shaper: iter(ask()) for shaper, ask in begun.items()}
+            return [next(fits[shaper]) for shaper in shapers]
+
+        return in_order
 
     def _guess(
         self, image: Image, box: Box, tilt_rad: float, orientation: Orientation
     ) -> list[_Guess]:
-        guesses = []
+        begun, guesses = [], []
         hypotheses: tuple[tuple[Facing, int], ...] = (("left", -1), ("right", 1))
         for facing, sign in hypotheses:
-            prior = min(sign * orientation.right_log_odds, 0.0)
-            if prior == -math.inf:
-                continue
-            shaper = self._shaper(Pose(facing, tilt_rad))
-            to_frame = cv2.invertAffineTransform(box_to_patch(box, tilt_rad, facing == "right"))
-            shapes, verdicts = shaper.aligner.fit(image, to_views(to_frame[None]), shaper.wide, 2)
+            if (prior := min(sign * orientation.right_log_odds, 0.0)) > -math.inf:
+                shaper = self._shaper(Pose(facing, tilt_rad))
+                to_frame = cv2.invertAffineTransform(box_to_patch(box, tilt_rad, facing == "right"))
+                votes = functools.partial(
+                    shaper.aligner.fit, image, to_views(to_frame[None]), shaper.wide, 2
+                )
+                begun.append((facing, prior, shaper, to_frame, votes))
+        for facing, prior, shaper, to_frame, votes in begun:
+            shapes, verdicts = votes()
             points = transform_points(to_frame, from_fixed(shapes[0, verdicts[0, :-2].argmin()]))
             best = shaper.model.error_model.judged(int(verdicts[0, -2]) / 2)
             guesses.append(_Guess(points, facing, best, prior - _FIT_LOG_ODDS * best))

@@ -21,6 +21,8 @@ _RUNNABLE = {
 PATHS = {name: getattr(lib, f"ERT_{name.upper()}") for name in _RUNNABLE[lib.ert_best_path()]}
 """Those that this processor runs, the fastest first."""
 FASTEST = next(iter(PATHS))
+_STRIDES: dict[tuple[int, ...], tuple[int, ...]] = {(): (1,), (3,): (3, 1)}
+"""Within a packed row, in grey and in colour."""
 
 
 class NativeAligner:
@@ -109,6 +111,18 @@ def planes(grey: Image, path: str = FASTEST) -> Array:
     return patch
 
 
+def edge_energies(image: Image, view: Array, polygon: Array, path: str = FASTEST) -> list[int]:
+    """As `reference_patch.edge_energies`."""
+    if polygon.dtype != np.int32 or polygon.shape[1:] != (2,) or not len(polygon):
+        raise ValueError(f"a polygon must be int32 (corners, 2), not {polygon.shape}")
+    (frame, _pixels), sums = frame_struct(image), ffi.new("int64_t[2]")
+    corners = ffi.from_buffer("int32_t[]", np.ascontiguousarray(polygon))
+    lib.ert_edge_energies(
+        PATHS[path], frame, views_pointer(view[None]), corners, len(polygon), sums
+    )
+    return [sums[0], sums[1]]
+
+
 def check_starts(starts: Array, kept: int, points_shape: tuple[int, ...]) -> None:
     if starts.dtype != np.int16 or starts.shape[1:] != points_shape:
         raise ValueError(f"starts must be int16 (starts, *{points_shape})")
@@ -121,12 +135,20 @@ def frame_struct(image: Image) -> tuple[Any, Image]:
 
     A part of a frame, or one with padded rows, is not copied.
     """
-    if image.dtype != np.uint8 or image.shape[2:] != (3,) or not image.size:
+    if (
+        image.dtype != np.uint8
+        or image.ndim < 2
+        or image.shape[2:] not in _STRIDES
+        or not image.size
+    ):
         raise ValueError(
-            f"a frame must be uint8 (rows, columns, 3), not {image.dtype} {image.shape}"
+            "a frame must be uint8 (rows, columns) or (rows, columns, 3), "
+            f"not {image.dtype} {image.shape}"
         )
-    image = image if image.strides[1:] == (3, 1) else np.ascontiguousarray(image)
-    fields = ffi.from_buffer("uint8_t[]", image[0]), image.strides[0], *image.shape[1::-1]
+    strides = _STRIDES[image.shape[2:]]
+    image = image if image.strides[1:] == strides else np.ascontiguousarray(image)
+    first_row = ffi.from_buffer("uint8_t[]", image[0])
+    fields = first_row, image.strides[0], image.shape[1], len(image), strides[0]
     return ffi.new("ert_frame *", fields), image
 
 

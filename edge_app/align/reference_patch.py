@@ -1,5 +1,7 @@
 """A patch and its planes in plain NumPy: the definition that native code must match bit for bit."""
 
+from collections import defaultdict
+
 import numpy as np
 
 from edge_app.align.cascade import (
@@ -20,6 +22,7 @@ _MAX_STEPS = 3 * _ONE // 2, 5 * _ONE // 2
 _GREY = 15, 75, 38
 _BLEND_BITS = 6
 _CELL_PX = 8
+_MARGIN_PX = 2
 _CONTRAST_FLOOR = 48
 # Gaussians, as whole weights down and as shares of 65536 across.
 _LEVEL_BLUR = (114, 61, 10), (29152, 15724, 2468)  # sigma 0.9
@@ -56,7 +59,9 @@ def _halved(image: Image, level: int, columns: range, rows: range) -> Array:
         image[np.ix_((np.array(rows) * side + within).clip(max=height - 1), x)].astype(np.int32)
         for within in (side // 4, side - 1 - side // 4)
     )
-    grey: Array = (((upper + lower + 1) >> 1) @ _GREY + 64) >> 7
+    grey: Array = (upper + lower + 1) >> 1
+    if image.ndim == 3:
+        grey = (grey @ _GREY + 64) >> 7
     for _ in range(level):
         grey = (grey[:, 0::2] + grey[:, 1::2] + 1) >> 1
     return grey
@@ -81,6 +86,37 @@ def planes(grey: Image) -> Array:
     detail = level - _enlarged(_local_mean(level))
     spread = np.abs(detail) + _enlarged(115 * (contrasts[0] + contrasts[1]) >> 8)
     return np.array([np.sign(detail) * (128 * np.abs(detail) // spread), *strengths], np.int8)
+
+
+def edge_energies(image: Image, view: Array, polygon: Array) -> list[int]:
+    """The summed squares of the patch's slope along its rows, in and just around a polygon.
+
+    The first sum is of half the slope. The second is of an eighth of the sum of nine neighbouring
+    slopes, which is what a smear leaves.
+    """
+    rows = np.pad(cut(image, view).astype(np.int64), ((2, 2), (6, 6)), "edge")
+    level = (24 * rows[2:-2] + 15 * (rows[1:-3] + rows[3:-1]) + 5 * (rows[:-4] + rows[4:])) >> 3
+    slopes = 2 * (level[:, 3:-1] - level[:, 1:-3]) + level[:, 4:] - level[:, :-4]
+    smears = sum(slopes[:, shift : shift + PATCH_WIDTH] for shift in range(9))
+    inside = _around(polygon.clip(0, (PATCH_WIDTH - 1, PATCH_HEIGHT - 1)).tolist())
+    return [
+        int((each[inside] ** 2).sum()) for each in ((slopes[:, 4:-4] + 1) >> 1, (smears + 4) >> 3)
+    ]
+
+
+def _around(corners: list[list[int]]) -> Array:
+    """In each row, all between the polygon's outermost edges, with a margin on every side."""
+    columns = defaultdict(list)
+    for (x, y), (to_x, to_y) in zip(corners, corners[-1:] + corners[:-1], strict=True):
+        steps = abs(to_y - y)
+        for step in range(steps + 1):
+            row = y + step if to_y > y else y - step
+            columns[row].append(x + int((to_x - x) * step / max(steps, 1)))
+    inside, top, bottom = np.zeros((PATCH_HEIGHT, PATCH_WIDTH), bool), min(columns), max(columns)
+    for row in range(max(top - _MARGIN_PX, 0), min(bottom + _MARGIN_PX + 1, PATCH_HEIGHT)):
+        met = columns[min(max(row, top), bottom)]
+        inside[row, max(min(met) - _MARGIN_PX, 0) : max(met) + _MARGIN_PX + 1] = True
+    return inside
 
 
 def _rings(plane: Array) -> tuple[Array, Array, Array]:

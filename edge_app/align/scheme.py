@@ -52,11 +52,15 @@ class Scheme(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             for name, pair in self.measures.items()
         }
 
-    def region_centres(self, points: Points) -> dict[str, Points]:
-        return {
-            name: points[self._indices(members)].mean(axis=0)
-            for name, members in self.regions.items()
-        }
+    def region_centres(self, points: Points) -> dict[str, tuple[float, float]]:
+        (xs, ys), centres = points.T.tolist(), {}
+        for name, members in self.regions.items():
+            own = self._indices(members)
+            centres[name] = (
+                sum([xs[i] for i in own]) / len(own),
+                sum([ys[i] for i in own]) / len(own),
+            )
+        return centres
 
     def _indices(self, names: tuple[str, ...]) -> list[int]:
         return [self.points.index(name) for name in names]

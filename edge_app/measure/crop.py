@@ -35,11 +35,11 @@ class Crop:
         body = seen.box if seen.rejected else seen.body or seen.box
         margin_px = 2 * _MARGIN_SHARE * body.diagonal
         wanted = Box.centred(*body.centre, body.w + margin_px, body.h + margin_px)
-        x, y, w, h = (int(value) for value in wanted.intersection(Box.of_image(frame.image)))
+        x, y, w, h = (int(value) for value in wanted.intersection(frame.box))
         x, y = min(x, frame.size_px[0] - 1), min(y, frame.size_px[1] - 1)
         shrink = math.ceil(max(w, h, 1) / MAX_SIDE_PX)
         columns, rows = max(w // shrink, 1), max(h // shrink, 1)
-        crop = frame.image[y : y + rows * shrink, x : x + columns * shrink]
+        crop = frame.pixels[y : y + rows * shrink, x : x + columns * shrink]
         image = cv2.resize(crop, (columns, rows), interpolation=cv2.INTER_AREA)
         if seen.rejected or not (known := seen.points):
             return cls(image, (x, y), shrink, frame.index, frame.time_s, None, seen.scheme)

@@ -4,14 +4,15 @@ import functools
 import math
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import get_args
 
 from edge_app.align.landmarker import Fit, Landmarker, Start
-from edge_app.arrays import Image, Points
+from edge_app.arrays import Image, Pixels, Points
 from edge_app.config.landmarks import Method
 from edge_app.config.measure import MeasureSettings
-from edge_app.geometry import Box, fit_similarity, similarity_matrix
+from edge_app.geometry import Box
+from edge_app.io.planes import for_grey
 from edge_app.measure import gates
 from edge_app.measure.measurement import Measurement, Placing
 from edge_app.measure.posture import MeanFish
@@ -44,7 +45,7 @@ _LENGTH_TYPES: dict[str, LengthType] = {
 }
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False, slots=True)
 class Request:
     box: Box
     last: Measurement | None = None
@@ -64,13 +65,19 @@ class Request:
         return self.persist and (self.is_detected or not self.last)
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
 class _Work:
     request: Request
     frame: Box
     needs_landmarks: bool
     outline: Outline | None = None
-    fits: list[tuple[Landmarker, Fit]] = field(default_factory=list)
+    best: Placing | None = None
+    """Of the fits so far."""
+    is_good: bool = False
+    """That one is good enough to measure by."""
+
+
+_Job = tuple[_Work, Start]
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,28 +94,33 @@ class Fitter:
     needs_landmarks: bool = True
     """The model was stated, so a fish that it does not fit is not measured."""
 
-    def measure(self, image: Image, requests: Sequence[Request]) -> list[Measurement | None]:
+    def measure(self, image: Pixels, requests: Sequence[Request]) -> list[Measurement | None]:
         """Each step aligns all the fish that need it in one call per model.
 
         None is for a fish that could be neither followed nor searched for.
         """
-        frame = Box.of_image(image)
+        frame, grey = Box.of_image(image), for_grey(image)
         works = [_Work(each, frame, self.needs_landmarks or each.is_proven) for each in requests]
-        followed = [
-            (work, last.landmarker, (last.fit.points + work.request.shift_px, last.fit.pose.facing))
-            for work in works
-            if work.request.last and (last := work.request.last.placing)
-        ]
-        self._align(image, followed, is_following=True)
+        followed: dict[Landmarker, list[_Job]] = {}
+        for work in works:
+            if work.request.last and (last := work.request.last.placing):
+                start = last.fit.start.shifted(complex(*work.request.shift_px))
+                followed.setdefault(last.landmarker, []).append((work, start))
+        self._align(grey, followed, is_following=True)
         for work in works:
             work.outline = self._outline(image, work)
-        started = [(work, *start) for work in works for start in self._starts(image, work)]
-        self._align(image, started, is_following=False)
-        for work in works:
-            self._search_blindly(image, work)
-        return [self._judge(image, work) if work.outline or work.fits else None for work in works]
+            work.is_good = work.is_good and self._is_upheld(work)
+        if unfitted := [work for work in works if not work.is_good]:
+            started: dict[Landmarker, list[_Job]] = {model: [] for model in self.landmarkers}
+            for work in unfitted:
+                for model, start in self._starts(work):
+                    started[model].append((work, start))
+            self._align(grey, started, is_following=False)
+            for work in unfitted:
+                self._search_blindly(image, work)
+        return [self._judge(image, work) if work.outline or work.best else None for work in works]
 
-    def search(self, image: Image, box: Box) -> Measurement:
+    def search(self, image: Pixels, box: Box) -> Measurement:
         """One new fish."""
         (seen,) = self.measure(image, [Request(box)])
         assert seen
@@ -116,10 +128,9 @@ class Fitter:
 
     def follow(self, image: Image, box: Box, points: Points, facing: Facing) -> Measurement:
         """The landmarks alone, from a guess at them."""
-        fit = self.landmarker.refine(image, points, facing)
-        return self._judge(
-            image, _Work(Request(box), Box.of_image(image), True, None, [(self.landmarker, fit)])
-        )
+        work = _Work(Request(box), Box.of_image(image), True)
+        self._offer(work, self.landmarker, self.landmarker.refine(image, points, facing))
+        return self._judge(image, work)
 
     def is_sure(self, model: Landmarker, fit: Fit) -> bool:
         return model is self.landmarker and fit.expected_error <= _SURE_ERROR
@@ -138,33 +149,59 @@ class Fitter:
     def _mean_fish(self) -> dict[Landmarker, MeanFish]:
         return {each: MeanFish(each.mean, each.scheme) for each in self.landmarkers}
 
-    def _align(
-        self, image: Image, jobs: Sequence[tuple[_Work, Landmarker, Start]], is_following: bool
-    ) -> None:
-        """A doubtful fit is refined once more."""
+    def _align(self, image: Image, jobs: dict[Landmarker, list[_Job]], is_following: bool) -> None:
+        """A doubtful fit is refined once more. Every model begins before any is waited for."""
         settled_error = self.settings.max_expected_error if is_following else _SETTLED_ERROR
-        for landmarker in self.landmarkers:
-            own = [(work, start) for work, model, start in jobs if model is landmarker]
-            for is_near in (is_following, False):
-                starts = [start for _, start in own]
-                fits = landmarker.refine_all(image, starts, is_near) if own else []
-                works, own = [work for work, _ in own], []
-                for work, fit in zip(works, fits, strict=True):
-                    work.fits.append((landmarker, fit))
+        for is_near in (is_following, False):
+            begun = [
+                (model, own, model.begin(image, [start for _, start in own], is_near))
+                for model, own in jobs.items()
+                if own
+            ]
+            jobs = {}
+            for model, own, fits in begun:
+                for (work, _), fit in zip(own, fits(), strict=True):
+                    self._offer(work, model, fit)
                     if settled_error < fit.expected_error < _HOPELESS_ERROR:
-                        own.append((work, (fit.points, fit.pose.facing)))
+                        jobs.setdefault(model, []).append((work, fit.start))
+            if not jobs:
+                return
 
-    def _outline(self, image: Image, work: _Work) -> Outline | None:
+    def _offer(self, work: _Work, model: Landmarker, fit: Fit) -> None:
+        """The fit is kept if it is the best so far."""
+        is_fitted, best = gates.is_fitted(fit, work.request.box, self.settings), work.best
+        if best and (best.is_fitted, -best.fit.expected_error) >= (is_fitted, -fit.expected_error):
+            return
+        work.best = Placing(model, fit, is_fitted)
+        is_close = fit.expected_error <= self.settings.max_expected_error
+        work.is_good = is_fitted and is_close and self._is_upheld(work)
+
+    def _is_upheld(self, work: _Work) -> bool:
+        """Unless the model was stated, the outline must agree, or be far less sure than the fit."""
+        outline, best = work.outline, work.best
+        if work.needs_landmarks or not (outline and best):
+            return True
+        model, fit, error = best.landmarker, best.fit, best.fit.expected_error
+        if not gates.is_within(error, self.settings.max_expected_error, outline, work.frame):
+            return False
+        if self.is_sure(model, fit) and (error <= _UNDOUBTED_ERROR or not gates.is_sure(outline)):
+            return True
+        longer = fit.distances_px["length"] / max(outline.lengths_px["length"], 1) - 1
+        is_as_long = model is self.landmarker or abs(longer) < _AGREEING_LENGTH_SHARE
+        return is_as_long and _agree(outline, fit)
+
+    def _outline(self, image: Pixels, work: _Work) -> Outline | None:
         request, last = work.request, work.request.last
         if not last:
             return self.outliner.find(image, request.box) if request.may_search else None
-        if not request.is_detected and last.placing and (held := self._good_fit(work)):
+        if not request.is_detected and last.placing and work.best and work.is_good:
             # Between two detector passes, the landmarks carry the outline along.
-            moved = fit_similarity(last.placing.fit.points, held[1].points)
-            return last.outline and last.outline.moved(moved)
+            was, now = last.placing.fit.start, work.best.fit.start
+            turn = now.right / (was.right or 1)
+            return last.outline and last.outline.carried(turn, now.centre - turn * was.centre)
         outline = None
         if last.outline:
-            expected = last.outline.moved(similarity_matrix((0, 0), request.shift_px, 1))
+            expected = last.outline.carried(1, complex(*request.shift_px))
             is_wanted = request.is_detected and not last.placing
             outline = self.outliner.follow(image, expected, request.box if is_wanted else None)
         is_held = outline and gates.is_outlined(outline, request.box, self.settings)
@@ -172,11 +209,11 @@ class Fitter:
             outline if is_held or not request.may_search else self.outliner.find(image, request.box)
         )
 
-    def _starts(self, image: Image, work: _Work) -> list[tuple[Landmarker, Start]]:
+    def _starts(self, work: _Work) -> list[tuple[Landmarker, Start]]:
         """Each model that suits the body, laid on its outline."""
         request, outline = work.request, work.outline
-        is_wanted = work.needs_landmarks or work.fits or request.is_worth_a_try
-        if not (outline and is_wanted and self.method == "fused") or self._good_fit(work):
+        is_wanted = work.needs_landmarks or work.best or request.is_worth_a_try
+        if not (outline and is_wanted and self.method == "fused"):
             return []
         if not gates.is_outlined(outline, request.box, self.settings):
             return []
@@ -195,7 +232,7 @@ class Fitter:
             for facing in facings
         ]
 
-    def _search_blindly(self, image: Image, work: _Work) -> None:
+    def _search_blindly(self, image: Pixels, work: _Work) -> None:
         """The model may know a body that the network does not, or see through a shadow."""
         request, box, outline = work.request, work.request.box, work.outline
         is_wanted = work.needs_landmarks or self.method != "fused"
@@ -203,58 +240,31 @@ class Fitter:
             is_slim = outline.depth_share < _SLIM_DEPTH_RATIO * (self.landmarker.depth_share or 0)
             is_large = box.diagonal > self.settings.min_length_px
             is_wanted = is_slim and is_large and outline.whole > 0.5
-        if is_wanted and request.may_search and not self._good_fit(work):
+        if is_wanted and request.may_search and not work.is_good:
             is_known = outline and gates.is_outlined(outline, box, self.settings)
             polygon = outline.polygon if outline and is_known else None
             cues = Cues(image, box, self.landmarker.eye_template, polygon)
             heading = request.rightward_px_per_s / max(box.diagonal, 1.0)
             orientation = orient(cues, self.method, heading)
             fit = self.landmarker.search(
-                image, box, orientation, request.persist and work.needs_landmarks
+                for_grey(image), box, orientation, request.persist and work.needs_landmarks
             )
-            work.fits.append((self.landmarker, fit))
+            self._offer(work, self.landmarker, fit)
 
-    def _best_fit(self, work: _Work) -> tuple[Landmarker, Fit] | None:
-        def demerit(pair: tuple[Landmarker, Fit]) -> tuple[bool, float]:
-            fit = pair[1]
-            return not gates.is_fitted(fit, work.request.box, self.settings), fit.expected_error
-
-        return work.fits[0] if len(work.fits) == 1 else min(work.fits, key=demerit, default=None)
-
-    def _good_fit(self, work: _Work) -> tuple[Landmarker, Fit] | None:
-        """Unless the model was stated, the outline must agree, or be far less sure than the fit."""
-        if not (best := self._best_fit(work)):
-            return None
-        (model, fit), box = best, work.request.box
-        limit = self.settings.max_expected_error
-        if work.outline and not work.needs_landmarks:
-            limit *= gates.strictness(work.outline, work.frame)
-        is_good = fit.expected_error <= limit
-        is_rivalled = work.outline and gates.is_sure(work.outline)
-        is_doubted = not self.is_sure(model, fit) or (
-            is_rivalled and fit.expected_error > _UNDOUBTED_ERROR
-        )
-        if work.outline and not work.needs_landmarks and is_doubted:
-            ends = fit.points[model.scheme.head_and_tail]
-            longer = math.dist(*ends) / max(work.outline.lengths_px["length"], 1) - 1
-            is_good &= _agree(work.outline, ends)
-            is_good &= model is self.landmarker or abs(longer) < _AGREEING_LENGTH_SHARE
-        return best if is_good and gates.is_fitted(fit, box, self.settings) else None
-
-    def _judge(self, image: Image, work: _Work) -> Measurement:
+    def _judge(self, image: Pixels, work: _Work) -> Measurement:
         box, outline, frame = work.request.box, work.outline, work.frame
         seen, is_cut = Measurement(self.landmarker, box, None, None, "bad_fit"), False
         if outline:
             seen.rejected = gates.reject_outline(outline, box, frame, self.settings)
             is_cut = gates.runs_out_of_frame(outline, box, frame)
-            if not is_cut and gates.is_outlined(outline, box, self.settings):
+            if not is_cut and (not seen.rejected or gates.is_outlined(outline, box, self.settings)):
                 seen.outline, seen.has_outline_lengths = outline, not seen.rejected
         if work.needs_landmarks or not outline:
-            best, seen.rejected = self._best_fit(work), "bad_fit"
+            placing, seen.rejected = work.best, "bad_fit"
         else:
-            best = self._good_fit(work)
-        if best:
-            placing = self._add_landmarks(seen, *best)
+            placing = work.best if work.is_good else None
+        if placing:
+            self._add_landmarks(seen, placing)
             if not seen.outline:
                 at_edge = gates.is_cut(placing.fit.body, frame)
                 is_cut |= at_edge if placing.is_fitted else gates.is_near_edge(box, frame)
@@ -264,23 +274,20 @@ class Fitter:
         seen.rejected = "cut_by_frame" if is_cut else self._reject_view(image, seen, outline)
         return seen
 
-    def _add_landmarks(self, seen: Measurement, model: Landmarker, fit: Fit) -> Placing:
+    def _add_landmarks(self, seen: Measurement, placing: Placing) -> None:
         """Their gates then decide, in place of the outline's."""
-        settings, distances_px, posture = self.settings, model.scheme.distances(fit.points), None
-        seen.rejected = gates.reject_fit(fit, distances_px["length"], seen.box, settings)
+        settings, fit, is_fitted = self.settings, placing.fit, placing.is_fitted
+        seen.placing, seen.rejected = placing, gates.reject_fit(fit, is_fitted, seen.box, settings)
         if not seen.rejected:
-            posture = self._mean_fish[model].posture(fit.points, fit.pose.facing)
-            seen.rejected = "bent" if posture.bend > settings.max_bend else None
-        is_fitted = gates.is_fitted(fit, seen.box, settings)
+            placing.posture = self._mean_fish[placing.landmarker].posture(fit)
+            seen.rejected = "bent" if placing.posture.bend > settings.max_bend else None
         if seen.outline and is_fitted and self.length_type == "standard":
-            seen.has_outline_lengths = _agree(seen.outline, fit.points[model.scheme.head_and_tail])
+            seen.has_outline_lengths = _agree(seen.outline, fit)
         if seen.rejected == "bad_fit" or (is_fitted and not seen.has_outline_lengths):
             seen.outline, seen.has_outline_lengths = None, False  # it may have taken in a shadow
-        seen.placing = Placing(model, fit, is_fitted, distances_px, posture)
-        return seen.placing
 
     def _reject_view(
-        self, image: Image, seen: Measurement, outline: Outline | None
+        self, image: Pixels, seen: Measurement, outline: Outline | None
     ) -> Rejection | None:
         """A turn or blur also makes fits bad, and is then the more useful reason."""
         settings, posture = self.settings, seen.placing and seen.placing.posture
@@ -291,7 +298,7 @@ class Fitter:
             return "oblique"
         crisp_error = _CRISP_ERROR if seen.placing else _CRISP_OUTLINE_ERROR
         shape = seen.shape if seen.expected_error > crisp_error else None
-        if shape and sharpness(image, *shape) < settings.min_sharpness:
+        if shape and sharpness(for_grey(image), *shape) < settings.min_sharpness:
             return "blurred"
         limit = None if self.is_stereo else settings.max_stoutness
         return seen.rejected or (
@@ -303,11 +310,10 @@ def _is_like(model_depth: float | None, depth: float) -> bool:
     return bool(model_depth and 1 / _MAX_DEPTH_RATIO < depth / model_depth < _MAX_DEPTH_RATIO)
 
 
-def _agree(outline: Outline, head_and_tail: Points) -> bool:
-    apart_px = max(map(math.dist, outline.ends[SNOUT : BASE + 1].tolist(), head_and_tail.tolist()))
-    return (
-        apart_px < max(_AGREEING_SHARE, 2 * outline.expected_error) * outline.lengths_px["length"]
-    )
+def _agree(outline: Outline, fit: Fit) -> bool:
+    (head, tail), places = fit.ends, outline.places
+    most_px = max(_AGREEING_SHARE, 2 * outline.expected_error) * outline.lengths_px["length"]
+    return abs(head - places[SNOUT]) < most_px and abs(tail - places[BASE]) < most_px
 
 
 def _facing_and_error(
@@ -315,7 +321,7 @@ def _facing_and_error(
 ) -> tuple[Facing | None, float]:
     if placing and (placing.is_fitted or not outline):
         error = placing.fit.expected_error
-        return placing.fit.pose.facing if error < _FACING_ERROR else None, error
+        return placing.fit.start.facing if error < _FACING_ERROR else None, error
     assert outline
     facing = outline.pose.facing if outline.expected_error < _FACING_OUTLINE_ERROR else None
     return facing, placing.fit.expected_error if placing else outline.expected_error

@@ -5,7 +5,7 @@ import math
 from edge_app.align.landmarker import Fit
 from edge_app.config.measure import MeasureSettings
 from edge_app.geometry import Box
-from edge_app.orient.outline import BACK, FORK, LOWER_TIP, UPPER_TIP, Outline
+from edge_app.orient.outline import BACK, FORK, Outline
 from edge_app.records import Rejection
 
 # This near the frame's edge for its size, a fitted body or a loose box is taken to touch it.
@@ -19,6 +19,7 @@ _BORDER_SHARE, _OUTLINE_BORDER_SHARE, _STRICTNESS_AT_EDGE = 0.1, 0.2, 0.5
 _FOLLOWING_SLACK = 1.5
 """A fit somewhat too rough to measure is still good enough to draw, and to start the next from."""
 _MIN_BOX_SHARE, _MAX_BOX_SHARE = 0.6, 1.5
+_BOX_SLACK_SHARE = 0.1
 _MIN_BOX_IOU = 0.5
 _MIN_FISH, _MIN_WHOLE = 0.5, 0.7
 _MIN_SIDE_ON, _MIN_STEREO_SIDE_ON = 0.85, 0.1
@@ -42,8 +43,13 @@ def is_outlined(outline: Outline, box: Box, settings: MeasureSettings) -> bool:
 
 
 def _fills(body: Box, box: Box) -> bool:
-    is_inside = body.intersection(box.scaled(1.2)).area >= 0.5 * body.area
-    return is_inside and _MIN_BOX_SHARE < body.diagonal / max(box.diagonal, 1) < _MAX_BOX_SHARE
+    (x, y, w, h), (left, top, box_w, box_h) = body, box
+    left, top = left - _BOX_SLACK_SHARE * box_w, top - _BOX_SLACK_SHARE * box_h
+    grown = 1 + 2 * _BOX_SLACK_SHARE
+    is_inside = left < x < x + w < left + grown * box_w and top < y < y + h < top + grown * box_h
+    if not is_inside and body.intersection(box.scaled(grown)).area < 0.5 * w * h:
+        return False
+    return _MIN_BOX_SHARE < math.hypot(w, h) / (math.hypot(box_w, box_h) or 1) < _MAX_BOX_SHARE
 
 
 def is_cut(body: Box, frame: Box) -> bool:
@@ -60,26 +66,28 @@ def runs_out_of_frame(outline: Outline, box: Box, frame: Box) -> bool:
         return is_near_edge(box, frame) or is_near_edge(outline.body, frame)
     if outline.fish < _MIN_FISH:
         return False
+    x, y, w, h = outline.body
+    if not is_cut(Box(x + 0.5, y + 0.5, w, h), frame):  # most fish, and quickly told
+        return False
+    ends = Box.around(outline.ends[:BACK] + 0.5)
     if _is_close_up(outline, frame):
-        return _ends_box(outline).touches_edge(frame, _CLOSE_UP_EDGE_SHARE)
-    return is_cut(_ends_box(outline), frame)
-
-
-def _ends_box(outline: Outline) -> Box:
-    return Box.around(outline.ends[:BACK] + 0.5)
+        return ends.touches_edge(frame, _CLOSE_UP_EDGE_SHARE)
+    return is_cut(ends, frame)
 
 
 def _is_close_up(outline: Outline, frame: Box) -> bool:
     return outline.body.diagonal > _CLOSE_UP_SHARE * frame.diagonal
 
 
-def strictness(outline: Outline, frame: Box, border_share: float = _BORDER_SHARE) -> float:
-    """The share of the usual error that this view is allowed."""
-    side_px = 2 * border_share * outline.body.diagonal
-    x, y = outline.ends[FORK].tolist()
-    tail = Box.centred(x, y, side_px, side_px)
-    is_at_edge = tail.touches_edge(frame, 0) and not _is_close_up(outline, frame)
-    return _STRICTNESS_AT_EDGE if is_at_edge else 1.0
+def is_within(
+    error: float, limit: float, outline: Outline, frame: Box, border_share: float = _BORDER_SHARE
+) -> bool:
+    """A view whose tail is near the frame's edge is allowed only a share of the limit."""
+    if not _STRICTNESS_AT_EDGE * limit < error <= limit:
+        return error <= limit
+    gap_px, tail = border_share * outline.body.diagonal, outline.places[FORK]
+    is_clear = gap_px < tail.real < frame.w - gap_px and gap_px < tail.imag < frame.h - gap_px
+    return is_clear or _is_close_up(outline, frame)
 
 
 def is_sure(outline: Outline) -> bool:
@@ -88,10 +96,10 @@ def is_sure(outline: Outline) -> bool:
 
 def is_turned(outline: Outline, is_stereo: bool) -> bool:
     least = _MIN_STEREO_SIDE_ON if is_stereo else _MIN_SIDE_ON
-    is_upright = abs(outline.pose.tilt_rad) > _UPRIGHT_RAD
-    tail_px = math.dist(*outline.ends[[UPPER_TIP, LOWER_TIP]])
-    shows_tail = tail_px > _MIN_UPRIGHT_TAIL_SHARE * outline.lengths_px["length"]
-    may_face_us = is_upright and not (shows_tail and is_sure(outline))
+    snout, base, _, upper, lower, _, _ = outline.places
+    may_face_us = math.atan2(abs((base - snout).imag), abs((base - snout).real)) > _UPRIGHT_RAD
+    if may_face_us and is_sure(outline):
+        may_face_us = abs(upper - lower) <= _MIN_UPRIGHT_TAIL_SHARE * abs(base - snout)
     return outline.fish >= _MIN_FISH and (outline.side_on < least or may_face_us)
 
 
@@ -102,17 +110,19 @@ def reject_outline(
         return "too_small" if box.diagonal < settings.min_length_px else "bad_fit"
     if outline.lengths_px["length"] < settings.min_length_px:
         return "too_small"
-    limit = settings.max_outline_error * strictness(outline, frame, _OUTLINE_BORDER_SHARE)
+    error, limit = outline.expected_error, settings.max_outline_error
+    is_close = is_within(error, limit, outline, frame, _OUTLINE_BORDER_SHARE)
     is_astray = not is_sure(outline) and outline.body.iou(box) < _MIN_BOX_IOU
-    if outline.expected_error > limit or outline.whole < _MIN_WHOLE or is_astray:
+    if not is_close or outline.whole < _MIN_WHOLE or is_astray:
         return "bad_fit"
     is_bent = outline.arch_share > settings.max_bend + _ARCH_PER_DEPTH * outline.depth_share
     return "bent" if is_bent else None
 
 
-def reject_fit(fit: Fit, length_px: float, box: Box, settings: MeasureSettings) -> Rejection | None:
-    if not is_fitted(fit, box, settings):
+def reject_fit(fit: Fit, is_on_fish: bool, box: Box, settings: MeasureSettings) -> Rejection | None:
+    """`is_on_fish` is the answer of `is_fitted`."""
+    if not is_on_fish:
         return "too_small" if box.diagonal < settings.min_length_px else "bad_fit"
-    if length_px < settings.min_length_px:
+    if fit.distances_px["length"] < settings.min_length_px:
         return "too_small"
     return "bad_fit" if fit.expected_error > settings.max_expected_error else None

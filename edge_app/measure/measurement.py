@@ -20,19 +20,18 @@ ENDS = Scheme(POINTS, {"length": ("snout", "tail_base")})
 """Names the points of a fish that has no landmarks."""
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False, slots=True)
 class Placing:
     """One model's landmarks on a fish."""
 
     landmarker: Landmarker
     fit: Fit
     is_fitted: bool
-    distances_px: dict[str, float]
-    posture: Posture | None
+    posture: Posture | None = None
     """Known where the landmarks are good, even if the fish is rejected for another reason."""
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
 class Measurement:
     """A `Fitter` judges the fish alone. `complete` adds what depends on the frame and the scale."""
 
@@ -113,13 +112,13 @@ class Measurement:
         if self.rejected:
             return {}
         outlined = self.outline.lengths_px if self.outline else {}
-        return self._joined(outlined, self.placing.distances_px if self.placing else {})
+        return self._joined(outlined, self.placing.fit.distances_px if self.placing else {})
 
     @property
     def measures_mm(self) -> dict[str, float]:
         if self.rejected or not self.sizing or self.sizing.points_mm is None:
             return {}
-        outlined = lengths(self.sizing.points_mm[-len(POINTS) :]) if self.outline else {}
+        outlined = lengths(self.sizing.points_mm[-len(POINTS) :].tolist()) if self.outline else {}
         return self._joined(outlined, self.sizing.measures_mm(self.scheme) if self.placing else {})
 
     def _joined(self, outlined: dict[str, float], placed: dict[str, float]) -> dict[str, float]:
@@ -150,7 +149,8 @@ class Measurement:
             self.sizing = ruler.size(frame, subject)
             self.rejected, self.scale_source = self.sizing.rejected, ruler.source
         if self.placing and not self.rejected:
-            self.regions = regions(frame.image, points, scheme, self.placing.distances_px["length"])
+            length_px = self.placing.fit.distances_px["length"]
+            self.regions = regions(frame.pixels, points, scheme, length_px)
 
     def observation(
         self, source: str, track: int, score: float, schemes: list[Scheme]

@@ -1,8 +1,8 @@
 """A fish's outline and ends, as the outline network sees them."""
 
 import math
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -24,8 +24,10 @@ that it is here, the way to it, and the log of the pixels by which that may miss
 the three verdicts."""
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False, slots=True)
 class Outline:
+    """Nothing in it changes later."""
+
     ends: Points
     """The `POINTS`, in frame pixels."""
     polygon: Points
@@ -35,18 +37,22 @@ class Outline:
     whole: float
     side_on: float
     """The three verdicts, as probabilities."""
+    places: list[complex] = field(init=False)
+    """The ends again, as x + iy, since plain Python is faster than NumPy on so few."""
+    body: Box = field(init=False)
+    lengths_px: dict[str, float] = field(init=False)
 
-    @cached_property
-    def body(self) -> Box:
-        return Box.around(np.concatenate([self.ends, self.polygon]))
+    def __post_init__(self) -> None:
+        ends, (xs, ys) = self.ends.tolist(), self.polygon.T.tolist()
+        self.places, self.lengths_px = [complex(x, y) for x, y in ends], lengths(ends)
+        for x, y in ends:
+            xs.append(x)
+            ys.append(y)
+        self.body = Box.holding(xs, ys)
 
-    @cached_property
+    @property
     def pose(self) -> Pose:
         return Pose.towards(self.ends[SNOUT], self.ends[BASE])
-
-    @cached_property
-    def lengths_px(self) -> dict[str, float]:
-        return lengths(self.ends)
 
     @property
     def depth_share(self) -> float:
@@ -55,23 +61,33 @@ class Outline:
     @property
     def arch_share(self) -> float:
         """How far the body's middle lies from the line between its ends, for its length."""
-        snout, base, *_, back, belly = as_complex(self.ends).tolist()
-        return float(abs((((back + belly) / 2 - snout) / (base - snout or 1)).imag))
+        snout, base, _, _, _, back, belly = self.places
+        return abs((((back + belly) / 2 - snout) / (base - snout or 1)).imag)
 
     def moved(self, matrix: Array) -> "Outline":
-        points = transform_points(matrix, np.concatenate([self.ends, self.polygon]))
-        ends, polygon = points[: len(POINTS)], points[len(POINTS) :]
+        return self._at(*(transform_points(matrix, each) for each in (self.ends, self.polygon)))
+
+    def carried(self, turn: complex, shift_px: complex) -> "Outline":
+        """With each place multiplied by `turn`, and then shifted."""
+        places = as_complex(np.concatenate([self.ends, self.polygon]))[:, None]
+        points = (places * turn + shift_px).view(float)
+        return self._at(points[: len(POINTS)], points[len(POINTS) :])
+
+    def _at(self, ends: Points, polygon: Points) -> "Outline":
         return Outline(ends, polygon, self.expected_error, self.fish, self.whole, self.side_on)
 
 
-def lengths(ends: Array) -> dict[str, float]:
+def lengths(ends: Iterable[Sequence[float]]) -> dict[str, float]:
     """From the `POINTS`, in a picture or in space. A rounded tail is longest at its "fork"."""
-    snout, base, fork, upper, lower, back, belly = ends.tolist()
+    snout, base, fork, upper, lower, back, belly = ends
     length = math.dist(snout, base)
-    along = sum([(a - b) * (c - d) for a, b, c, d in zip(back, belly, snout, base, strict=True)])
+    height, fork_length = math.dist(back, belly), math.dist(snout, fork)
+    # The dot product of the height and the length, by the law of cosines.
+    crossed = math.dist(back, base) ** 2 + math.dist(belly, snout) ** 2
+    along = (crossed - math.dist(back, snout) ** 2 - math.dist(belly, base) ** 2) / 2
     return {
         "length": length,
-        "height": math.sqrt(max(math.dist(back, belly) ** 2 - (along / (length or 1)) ** 2, 0)),
-        "fork_length": math.dist(snout, fork),
-        "total_length": max([math.dist(snout, tip) for tip in (fork, upper, lower)]),
+        "height": math.sqrt(max(height**2 - (along / (length or 1)) ** 2, 0)),
+        "fork_length": fork_length,
+        "total_length": max(fork_length, math.dist(snout, upper), math.dist(snout, lower)),
     }

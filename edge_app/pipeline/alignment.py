@@ -32,7 +32,7 @@ def align(frame: Frame, targets: Sequence[Target]) -> list[Measurement | None]:
     found: dict[Target, Measurement | None] = {}
     for fitter in dict.fromkeys(target.fish.fitter for target in targets):
         requests = {each: _request(frame, each) for each in targets if each.fish.fitter is fitter}
-        measurements = fitter.measure(frame.image, list(requests.values()))
+        measurements = fitter.measure(frame.pixels, list(requests.values()))
         for (target, request), seen in zip(requests.items(), measurements, strict=True):
             found[target] = seen
             if seen:
@@ -66,11 +66,10 @@ def _shift_px_per_s(
 ) -> tuple[float, float] | None:
     if not last or time_s <= last.time_s:
         return None
-    if seen.landmarks is not None and last.landmarks is not None:
-        moved_px = seen.landmarks - last.landmarks
+    if seen.placing and last.placing and seen.placing.is_fitted and last.placing.is_fitted:
+        moved_px = seen.placing.fit.start.centre - last.placing.fit.start.centre
     elif seen.outline and last.outline:
-        moved_px = seen.outline.ends - last.outline.ends
+        moved_px = (sum(seen.outline.places) - sum(last.outline.places)) / len(seen.outline.places)
     else:
         return None
-    x, y = (moved_px.mean(axis=0) / (time_s - last.time_s)).tolist()
-    return x, y
+    return moved_px.real / (time_s - last.time_s), moved_px.imag / (time_s - last.time_s)

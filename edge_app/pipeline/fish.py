@@ -55,7 +55,7 @@ class Fish:
     def classify(self, frame: Frame, box: Box) -> None:
         """The species chooses the landmark model."""
         if self._vote:
-            self._vote.consider(frame.image, box, frame.time_s)
+            self._vote.consider(frame.pixels, box, frame.time_s)
             if (fitter := self._stages.fitter_for(self.species)) is not self.fitter:
                 self.fitter, self.last, self.failures, self._sure_fits = fitter, None, 0, 0
 

@@ -132,6 +132,8 @@ for seed, (points, trees) in enumerate(sizes * 4):
         rng = np.random.default_rng(seed)
         image = random_frame(rng)
         aligner.fit(image, random_views(rng, image, 9 if points == 7 else 1), starts[0], 2)
+        polygon = rng.integers(-50, 250, (seed + 1, 2)).astype(np.int32)
+        native.edge_energies(image[..., 0], random_views(rng, image, 1)[0], polygon, path)
 landmarker = Landmarker([load_model(models.LANDMARKS)], native.NativeAligner)
 image = np.random.default_rng(0).integers(0, 256, (90, 160, 3), np.uint8)
 boxes = (0, 0, 0, 0), (50, 50, 0, 9), (-900, -900, 80, 20), (150, 80, 500, 1), (-1e6, 0, 3e6, 9)

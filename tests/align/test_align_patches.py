@@ -7,7 +7,7 @@ from random_models import random_case, random_frame, random_views
 
 from edge_app import models
 from edge_app.align import native, reference_patch
-from edge_app.align.cascade import MAX_POINTS, MAX_STARTS, PATCH_SHAPE, from_fixed
+from edge_app.align.cascade import MAX_POINTS, MAX_STARTS, PATCH_SHAPE, from_fixed, to_views
 from edge_app.align.landmarker import Landmarker
 from edge_app.align.model import load_model
 from edge_app.align.native import NativeAligner
@@ -19,14 +19,38 @@ SEEDS = st.integers(0, 2**32)
 SIZE = PATCH_SHAPE[:0:-1]
 
 
-@given(SEEDS)
-def test_every_path_cuts_as_the_reference_does(seed):
+@given(SEEDS, st.booleans())
+def test_every_path_cuts_as_the_reference_does(seed, is_grey):
     rng = np.random.default_rng(seed)
-    image = random_frame(rng)
+    image = random_frame(rng)[..., 0 if is_grey else slice(None)]
     for view in random_views(rng, image, 2):
         expected = reference_patch.cut(image, view)
         for path in native.PATHS:
             np.testing.assert_array_equal(native.cut(image, view, path), expected)
+
+
+def test_a_grey_plane_with_padded_rows_is_cut_as_its_colour_twin():
+    plane = np.random.default_rng(0).integers(0, 256, (300, 704), np.uint8)[:, :650]
+    view = to_views(similarity_matrix((96, 48), (325, 150), 3.3, 0.2))
+    colour = cv2.cvtColor(plane, cv2.COLOR_GRAY2BGR)
+    np.testing.assert_array_equal(native.cut(plane, view), native.cut(colour, view))
+
+
+@given(SEEDS, st.integers(1, 12), st.sampled_from([5, 60, 300]))
+def test_every_path_sums_the_edges_as_the_reference_does(seed, corners, reach_px):
+    rng = np.random.default_rng(seed)
+    image = random_frame(rng)
+    polygon = (rng.integers(0, SIZE) + rng.normal(0, reach_px, (corners, 2))).astype(np.int32)
+    given = image, random_views(rng, image, 1)[0], polygon
+    for path in native.PATHS:
+        assert native.edge_energies(*given, path) == reference_patch.edge_energies(*given)
+
+
+@pytest.mark.parametrize("stripe_px", [2, 3, 4, 6, 9])
+def test_black_and_white_stripes_do_not_overflow_the_sums_of_edges(stripe_px):
+    image = np.tile(np.arange(SIZE[0]) // stripe_px % 2 * 255, (SIZE[1], 1)).astype(np.uint8)
+    given = image, to_views(np.eye(2, 3)), np.array([(0, 0), (999, 0), SIZE, (0, 99)], np.int32)
+    assert native.edge_energies(*given) == reference_patch.edge_energies(*given)
 
 
 @given(SEEDS, st.integers(1, 100), st.sampled_from([2, 3, 256]))
@@ -104,7 +128,7 @@ def test_a_start_that_is_the_mean_shape_is_cut_where_it_lies(scale, turn_rad, mi
 @pytest.mark.parametrize(
     "spoil",
     [
-        lambda image, views, starts: (image[..., 0], views, starts, 1),
+        lambda image, views, starts: (image[..., :2], views, starts, 1),
         lambda image, views, starts: (image[:0], views, starts, 1),
         lambda image, views, starts: (image.astype(float), views, starts, 1),
         lambda image, views, starts: (image, views[:, :1], starts, 1),

@@ -26,7 +26,8 @@ def record(stages, picture):
             if isinstance(view, str):
                 verdict = {"rejected": view}
             else:
-                verdict = {"placing": replace(good.placing, distances_px={"length": view})}
+                fit = replace(good.placing.fit, distances_px={"length": view})
+                verdict = {"placing": replace(good.placing, fit=fit)}
             totals.add(replace(good, time_s=frame / 10, frame_size_px=(640, 360), **verdict))
         return totals.fields(stages.fitter, min_frames=3)
 

@@ -16,7 +16,7 @@ from edge_app.errors import FishgaugeError
 from edge_app.geometry import Box
 from edge_app.labels.model import LabelledFish, LabelledImage, LabelSet
 from edge_app.measure.measurement import Measurement, Placing
-from edge_app.orient.pose import QUADRANTS, Pose
+from edge_app.orient.pose import QUADRANTS
 from edge_app.simulate.fish import SimulatedFish
 from edge_app.simulate.pen import Pen
 from edge_app.studio.evaluate.cases import Case
@@ -191,8 +191,8 @@ def test_the_errors_follow_the_paper_s_equations():
     def outcome(snout_offset_px, rejected=None):
         points = truth.copy()
         points[0] += snout_offset_px
-        fit = Fit(points, Pose("left", 0), 0.01, Box.around(points), 0, 0)
-        placing = Placing(None, fit, True, scheme.distances(points), None)
+        fit = Fit(points, None, None, scheme.distances(points), 0.01, Box.around(points), 0, 0)
+        placing = Placing(None, fit, True)
         return Outcome(
             Case(None, Box(0, 0, 100, 50), truth, Box(0, 0, 1, 1)),
             Measurement(None, fit.body, None, placing, rejected, facing="left"),

@@ -61,11 +61,11 @@ void ert_judge(const ert_forests *forests, ert_path path, const int8_t *patches,
 #define ERT_GROUP 8
 #define ERT_MAX_STARTS 16
 
-/* Blue, green and red bytes. It has at least one pixel. */
+/* It has at least one pixel, of 3 channels (blue, green and red) or of 1. */
 typedef struct {
     const uint8_t *pixels;
     int64_t row_bytes;
-    int32_t width, height;
+    int32_t width, height, channels;
 } ert_frame;
 
 /* A view is int32 [2][3]: the matrix from patch to frame, with VIEW_BITS fraction bits. Any values
@@ -74,6 +74,11 @@ void ert_cut(ert_path path, const ert_frame *frame, const int32_t *view, uint8_t
 
 /* From grey to patch[PLANES][PATCH_HEIGHT][PATCH_WIDTH]. */
 void ert_planes(ert_path path, const uint8_t *grey, int8_t *patch);
+
+/* For the blur gate: writes the two sums of `edge_energies`. The polygon is int32 [corners][2], in
+ * the view's patch. It has at least one corner, and any values are safe. */
+void ert_edge_energies(ert_path path, const ert_frame *frame, const int32_t *view, const int32_t *polygon,
+                       int32_t corners, int64_t *sums);
 
 /* Completes one fish's shapes and verdicts, laid out as by ert_fit, from those of its starts. The
  * median is each coordinate's, over the starts with the lowest verdicts; of equals, the earliest. */

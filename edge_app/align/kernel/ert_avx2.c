@@ -1,4 +1,4 @@
-/* AVX2 loops, and the one that gains from AVX-512. Each function carries its own target, so the
+/* AVX2 loops, and those that gain from AVX-512. Each function carries its own target, so the
  * library still loads without either. */
 #include "ert_paths.h"
 
@@ -6,7 +6,6 @@
 #include <immintrin.h>
 #include <string.h>
 
-#define AVX2 __attribute__((target("avx2")))
 #define TABLES (ERT_POOL / 16)
 #define RUN_BLOCKS 16
 
@@ -25,13 +24,20 @@ AVX2 static inline __m256i int16_pair(int32_t low, int32_t high) {
     return _mm256_unpacklo_epi16(_mm256_set1_epi16((int16_t)low), _mm256_set1_epi16((int16_t)high));
 }
 
+/* Left to the compiler, each pixel would go through a vector's lanes twice. */
+__attribute__((noinline, optimize("no-tree-vectorize")))
+static void gather(const int8_t *patch, const uint32_t *addresses, int8_t *pixels) {
+#pragma GCC unroll 16
+    for (size_t i = 0; i < ERT_POOL; i++) pixels[i] = patch[addresses[i]];
+}
+
 AVX2 static void sample(const ert_forests *forests, size_t stage, const int8_t *patch,
                         const int16_t *shape, ert_turn turn, int8_t *pixels) {
     const uint8_t *anchors = forests->anchors + stage * ERT_POOL;
     const uint8_t *planes = forests->planes + stage * ERT_POOL;
     const int16_t *dx = forests->offsets + stage * 2 * ERT_POOL, *dy = dx + ERT_POOL;
     const __m256i to_x = int16_pair(turn.cos, -turn.sin), to_y = int16_pair(turn.sin, turn.cos);
-    int32_t slots[ERT_POOL]; /* first each pixel's anchor as an (x, y) pair, then its address */
+    ALIGNED uint32_t slots[ERT_POOL]; /* first each pixel's anchor as an (x, y) pair, then its address */
 
     for (size_t i = 0; i < ERT_POOL; i++) memcpy(slots + i, shape + 2 * anchors[i], sizeof *slots);
     for (size_t i = 0; i < ERT_POOL; i += 8) {
@@ -48,7 +54,7 @@ AVX2 static void sample(const ert_forests *forests, size_t stage, const int8_t *
         const __m256i address = _mm256_add_epi32(x, _mm256_madd_epi16(row, _mm256_set1_epi32(ERT_PATCH_WIDTH)));
         _mm256_storeu_si256((void *)(slots + i), address);
     }
-    for (size_t i = 0; i < ERT_POOL; i++) pixels[i] = patch[slots[i]];
+    gather(patch, slots, pixels);
 }
 
 /* Look 32 bytes up in a table of 256. A shuffle reads 16 entries and gives 0 for a negative
@@ -128,9 +134,43 @@ AVX2 static void add(const int8_t *leaves, size_t trees, size_t columns, const u
     for (size_t column = 0; column < columns; column++) sums[column] += partial[column];
 }
 
+AVX512 INLINE __m512i coordinate_512(__m512i anchor, __m512i turned, int side) {
+    /* Both roundings at once: the second's half is a whole number of the first's steps. */
+    const __m512i halves = _mm512_set1_epi32((1 << (ERT_TURN_BITS - 1)) + (1 << (ERT_TURN_BITS + ERT_SHAPE_BITS - 1)));
+    const __m512i fixed = _mm512_add_epi32(anchor, _mm512_srai_epi32(_mm512_add_epi32(turned, halves), ERT_TURN_BITS));
+    return _mm512_min_epi32(_mm512_max_epi32(_mm512_srai_epi32(fixed, ERT_SHAPE_BITS), _mm512_setzero_si512()), _mm512_set1_epi32(side - 1));
+}
+
+/* Two vectors hold a shape of up to 32 points, so one permute finds 16 anchors. */
+AVX512 static void sample_512(const ert_forests *forests, size_t stage, const int8_t *patch,
+                              const int16_t *shape, ert_turn turn, int8_t *pixels) {
+    if (forests->points > 32) {
+        sample(forests, stage, patch, shape, turn, pixels);
+        return;
+    }
+    const uint8_t *anchors = forests->anchors + stage * ERT_POOL;
+    const uint8_t *planes = forests->planes + stage * ERT_POOL;
+    const int16_t *dx = forests->offsets + stage * 2 * ERT_POOL, *dy = dx + ERT_POOL;
+    const uint32_t present = (uint32_t)(((uint64_t)1 << forests->points) - 1);
+    const __m512i low = _mm512_maskz_loadu_epi32((__mmask16)present, shape);
+    const __m512i high = _mm512_maskz_loadu_epi32((__mmask16)(present >> 16), shape + 32);
+    const __m512i to_x = _mm512_broadcast_i32x8(int16_pair(turn.cos, -turn.sin));
+    const __m512i to_y = _mm512_broadcast_i32x8(int16_pair(turn.sin, turn.cos));
+    ALIGNED uint32_t addresses[ERT_POOL];
+    for (size_t i = 0; i < ERT_POOL; i += 16) {
+        const __m512i offset = _mm512_or_si512(_mm512_cvtepu16_epi32(load(dx + i)), _mm512_slli_epi32(_mm512_cvtepu16_epi32(load(dy + i)), 16));
+        const __m512i anchor = _mm512_permutex2var_epi32(low, _mm512_cvtepu8_epi32(_mm_loadu_si128((const void *)(anchors + i))), high);
+        const __m512i x = coordinate_512(_mm512_madd_epi16(anchor, _mm512_set1_epi32(1)), _mm512_madd_epi16(offset, to_x), ERT_PATCH_WIDTH);
+        const __m512i y = coordinate_512(_mm512_srai_epi32(anchor, 16), _mm512_madd_epi16(offset, to_y), ERT_PATCH_HEIGHT);
+        const __m512i plane = _mm512_cvtepu8_epi32(_mm_loadu_si128((const void *)(planes + i)));
+        const __m512i row = _mm512_add_epi32(y, _mm512_madd_epi16(plane, _mm512_set1_epi32(ERT_PATCH_HEIGHT)));
+        _mm512_store_si512(addresses + i, _mm512_add_epi32(x, _mm512_madd_epi16(row, _mm512_set1_epi32(ERT_PATCH_WIDTH))));
+    }
+    gather(patch, addresses, pixels);
+}
+
 /* Two permutes look up a node's first and second pixels, which lie side by side, for 32 trees. */
-__attribute__((target("avx512vbmi,avx512vl,avx512bw")))
-static void walk_512(const ert_split *splits, size_t blocks, const int8_t *pixels, uint8_t *reached) {
+AVX512 static void walk_512(const ert_split *splits, size_t blocks, const int8_t *pixels, uint8_t *reached) {
     __m512i tables[4];
     for (int slice = 0; slice < 4; slice++) tables[slice] = _mm512_loadu_si512(pixels + 64 * slice);
     for (size_t first = 0; first < blocks; first += RUN_BLOCKS) {
@@ -170,5 +210,5 @@ static void walk_512(const ert_split *splits, size_t blocks, const int8_t *pixel
     }
 }
 
-const ert_loops ert_avx2_loops = {sample, walk, add}, ert_avx512_loops = {sample, walk_512, add};
+const ert_loops ert_avx2_loops = {sample, walk, add}, ert_avx512_loops = {sample_512, walk_512, add};
 #endif

@@ -7,6 +7,11 @@
 
 #include "ert.h"
 
+#define AVX2 __attribute__((target("avx2")))
+#define AVX512 __attribute__((target("avx512vbmi,avx512vl,avx512bw,avx512dq,prefer-vector-width=512")))
+#define INLINE static inline __attribute__((always_inline))
+#define ALIGNED _Alignas(64)
+
 /* 256 int8 leaves cannot overflow an int16 lane. */
 #define ERT_TREES_PER_FLUSH 256
 /* The vector paths add 48 columns per sweep over the trees: an 18-point leaf in one go. */

@@ -156,17 +156,6 @@ INLINE void planes(const uint8_t (*grey)[WIDTH], int8_t *restrict patch) {
     edge_plane(across, means[2], (const uint16_t[]){31, 23, 10}, (const uint16_t[]){13948, 10376, 4270}, patch + 2 * HEIGHT * WIDTH);
 }
 
-#if defined(__x86_64__)
-AVX2 static void planes_avx2(const uint8_t *grey, int8_t *patch) { planes((const void *)grey, patch); }
-#endif
+FOR_EACH_PATH(planes, (const uint8_t *grey, int8_t *patch), ((const void *)grey, patch))
 
-void ert_planes(ert_path path, const uint8_t *grey, int8_t *patch) {
-#if defined(__x86_64__)
-    if (path != ERT_PORTABLE) {
-        planes_avx2(grey, patch);
-        return;
-    }
-#endif
-    (void)path;
-    planes((const void *)grey, patch);
-}
+void ert_planes(ert_path path, const uint8_t *grey, int8_t *patch) { planes_on(path, grey, patch); }

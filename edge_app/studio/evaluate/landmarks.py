@@ -131,7 +131,9 @@ class Evaluation:
             [
                 100
                 * outcome.relative(
-                    self.scheme.region_centres(outcome.points - outcome.case.true_points)[name]
+                    np.array(
+                        self.scheme.region_centres(outcome.points - outcome.case.true_points)[name]
+                    )
                 )
                 for outcome in self.measured
             ]

@@ -63,7 +63,7 @@ def mean_eye(fishes: Sequence[Cutout], scheme: Scheme) -> Image | None:
         if not np.isnan(centre).any():
             side = max(2, round(EYE_SHARE_OF_DIAGONAL * fish.box.diagonal))
             grey = cv2.cvtColor(fish.pixels, cv2.COLOR_BGRA2GRAY)
-            crop = cv2.getRectSubPix(grey, (side, side), centre.tolist(), patchType=cv2.CV_32F)
+            crop = cv2.getRectSubPix(grey, (side, side), centre, patchType=cv2.CV_32F)
             eye = cv2.resize(crop, (EYE_SIDE_PX, EYE_SIDE_PX), interpolation=cv2.INTER_AREA)
             eyes.append((eye - eye.mean()) / (eye.std() + 1))
     if not eyes:
