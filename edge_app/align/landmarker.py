@@ -1,7 +1,6 @@
 """From a guess at a fish, or from its box alone, to landmarks and their expected error."""
 
 import cmath
-import functools
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -129,9 +128,7 @@ class _Shaper:
         kept, (x, y) = min(len(shapes), _KEPT_STARTS), self._middle
         steps = [(right, down, centre - right * x - down * y) for centre, right, down, _ in starts]
         axes = np.array(steps).view(float).reshape(-1, 3, 2)
-        votes = functools.partial(
-            self.aligner.fit, image, to_views(axes.transpose(0, 2, 1)), shapes, kept
-        )
+        votes = self.aligner.start(image, to_views(axes.transpose(0, 2, 1)), shapes, kept)
         return lambda: self._fits(votes(), axes, starts, is_following)
 
     def _fits(
@@ -295,9 +292,7 @@ class Landmarker:
             if (prior := min(sign * orientation.right_log_odds, 0.0)) > -math.inf:
                 shaper = self._shaper(Pose(facing, tilt_rad))
                 to_frame = cv2.invertAffineTransform(box_to_patch(box, tilt_rad, facing == "right"))
-                votes = functools.partial(
-                    shaper.aligner.fit, image, to_views(to_frame[None]), shaper.wide, 2
-                )
+                votes = shaper.aligner.start(image, to_views(to_frame[None]), shaper.wide, 2)
                 begun.append((facing, prior, shaper, to_frame, votes))
         for facing, prior, shaper, to_frame, votes in begun:
             shapes, verdicts = votes()
