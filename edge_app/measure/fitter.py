@@ -59,6 +59,8 @@ class Request:
     rightward_px_per_s: float = 0.0
     is_proven: bool = False
     """The first model has fitted this fish surely and often, and is as good as stated for it."""
+    is_outline_due: bool = True
+    """If not, a detected fish that is fitted surely, and in the clear, is spared the network."""
 
     @property
     def is_worth_a_try(self) -> bool:
@@ -75,6 +77,8 @@ class _Work:
     """Of the fits so far."""
     is_good: bool = False
     """That one is good enough to measure by."""
+    is_carried: bool = False
+    """The outline is an earlier frame's."""
 
 
 _Job = tuple[_Work, Start]
@@ -194,8 +198,8 @@ class Fitter:
         request, last = work.request, work.request.last
         if not last:
             return self.outliner.find(image, request.box) if request.may_search else None
-        if not request.is_detected and last.placing and work.best and work.is_good:
-            # Between two detector passes, the landmarks carry the outline along.
+        if last.placing and work.best and work.is_good and self._may_carry(work, work.best):
+            work.is_carried = True
             was, now = last.placing.fit.start, work.best.fit.start
             turn = now.right / (was.right or 1)
             return last.outline and last.outline.carried(turn, now.centre - turn * was.centre)
@@ -207,6 +211,15 @@ class Fitter:
         is_held = outline and gates.is_outlined(outline, request.box, self.settings)
         return (
             outline if is_held or not request.may_search else self.outliner.find(image, request.box)
+        )
+
+    def _may_carry(self, work: _Work, placing: Placing) -> bool:
+        """Whether good landmarks may take the last outline along, in place of a look."""
+        request = work.request
+        return not request.is_detected or (
+            not request.is_outline_due
+            and self.is_sure(placing.landmarker, placing.fit)
+            and not gates.is_near_edge(placing.fit.body, work.frame)
         )
 
     def _starts(self, work: _Work) -> list[tuple[Landmarker, Start]]:
@@ -254,6 +267,7 @@ class Fitter:
     def _judge(self, image: Pixels, work: _Work) -> Measurement:
         box, outline, frame = work.request.box, work.outline, work.frame
         seen, is_cut = Measurement(self.landmarker, box, None, None, "bad_fit"), False
+        seen.is_carried = work.is_carried
         if outline:
             seen.rejected = gates.reject_outline(outline, box, frame, self.settings)
             is_cut = gates.runs_out_of_frame(outline, box, frame)

@@ -44,6 +44,8 @@ class Measurement:
     """That of a stated model is kept however poor it is."""
     rejected: Rejection | None
     has_outline_lengths: bool = False
+    is_carried: bool = False
+    """The network did not look: the landmarks took the last outline along, if there was one."""
     facing: Facing | None = None
     expected_error: float = 1.0
     interpolated: bool = False

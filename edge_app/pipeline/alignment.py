@@ -31,7 +31,9 @@ def align(frame: Frame, targets: Sequence[Target]) -> list[Measurement | None]:
     """One for each target. A detection always gets a measurement, if only a rejected one."""
     found: dict[Target, Measurement | None] = {}
     for fitter in dict.fromkeys(target.fish.fitter for target in targets):
-        requests = {each: _request(frame, each) for each in targets if each.fish.fitter is fitter}
+        requests = {
+            each: _request(frame, each, targets) for each in targets if each.fish.fitter is fitter
+        }
         measurements = fitter.measure(frame.pixels, list(requests.values()))
         for (target, request), seen in zip(requests.items(), measurements, strict=True):
             found[target] = seen
@@ -41,7 +43,7 @@ def align(frame: Frame, targets: Sequence[Target]) -> list[Measurement | None]:
     return [found[target] for target in targets]
 
 
-def _request(frame: Frame, target: Target) -> Request:
+def _request(frame: Frame, target: Target, targets: Sequence[Target]) -> Request:
     fish, box, track = target.fish, target.box, target.fish.track
     last, shift_px = None, (0.0, 0.0)
     if fish.last and frame.time_s - fish.last[0].time_s <= _SHAPE_MEMORY_S:
@@ -56,9 +58,14 @@ def _request(frame: Frame, target: Target) -> Request:
     if fish.fitter.needs_landmarks or fish.is_proven:
         persist = persist and not (fish.was_cut and is_cut)
     rightward_px_per_s, _ = track.velocity_px_per_s or (0.0, 0.0)
-    return Request(
+    request = Request(
         box, last, shift_px, is_detected, may_search, persist, rightward_px_per_s, fish.is_proven
     )
+    if is_detected and not fish.is_outline_due(frame.time_s):
+        # Only the network can tell that a neighbour hides a part of the fish.
+        others = (each.box for each in targets if each is not target)
+        request.is_outline_due = any(box.intersection(other).area for other in others)
+    return request
 
 
 def _shift_px_per_s(

@@ -19,6 +19,7 @@ from edge_app.track.track import Track
 _MAX_STRETCH = 1.2
 _PROVING_FITS = 3
 _SAME_FISH_IOU = 0.8
+_SETTLING_LOOKS, _LOOK_EVERY_S = 3, 0.95
 
 
 class Fish:
@@ -33,7 +34,8 @@ class Fish:
         """Whether the frame cut it when last detected, and its whole views without landmarks."""
         self.is_double: bool | None = None
         """Its track is a second one on another's fish. Not known before its first exact view."""
-        self._sure_fits = 0
+        self._sure_fits = self._clear_looks = 0
+        self._looked_s = -math.inf
         self.pending: deque[Measurement] = deque()
         """They wait for the evidence, and for the later frames that show whether it was turned."""
         self.totals = Totals(stages.config.measure, stages.fitter.is_stereo)
@@ -52,6 +54,10 @@ class Fish:
         """The usual model has shown that it knows this fish, and is trusted over the outline."""
         return self._sure_fits >= _PROVING_FITS
 
+    def is_outline_due(self, time_s: float) -> bool:
+        """Once it has been measured in a few looks in a row, a look a second is enough."""
+        return self._clear_looks < _SETTLING_LOOKS or time_s - self._looked_s > _LOOK_EVERY_S
+
     def classify(self, frame: Frame, box: Box) -> None:
         """The species chooses the landmark model."""
         if self._vote:
@@ -69,6 +75,10 @@ class Fish:
         if not seen.interpolated:
             self.was_cut = seen.rejected == "cut_by_frame"
             self.failures += not self.was_cut
+        if not seen.is_carried:
+            self._clear_looks, self._looked_s = self._clear_looks + 1, time_s
+        if seen.rejected:
+            self._clear_looks = 0
         if (placing := seen.placing) and placing.is_fitted:
             self.failures = 0
             self._sure_fits += self.fitter.is_sure(placing.landmarker, placing.fit)

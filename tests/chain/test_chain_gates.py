@@ -94,6 +94,25 @@ def test_two_fish_are_overlapped_while_they_pass_and_measured_outside_it(stages)
     assert max(count for each in results for count in each.in_view.values()) == 2
 
 
+@pytest.mark.parametrize(("neighbours", "looks_per_s"), [(0, 1), (1, 5)])
+def test_a_well_fitted_fish_is_outlined_once_a_second_while_it_is_alone(
+    stages, monkeypatch, neighbours, looks_per_s
+):
+    askew = dataclasses.replace(FISH, length_px=200, tilt_rad=0.3, start_px=(320, 150))
+    school = [askew, *neighbours * [dataclasses.replace(askew, start_px=(320, 225))]]
+    outliner, looks = stages.fitter.outliner, []
+    look = outliner.follow
+    monkeypatch.setattr(outliner, "follow", lambda *given: looks.append(1) or look(*given))
+    pipeline = Pipeline(stages, TrackSettings(), "pen", uuid.uuid4())
+    for frame in Pen(school, 3, (640, 360), 10).frames():
+        if frame.index == 10:
+            looks.clear()
+        pipeline.feed(frame)
+    assert len(looks) == 2 * looks_per_s * len(school)
+    records = pipeline.finish().fish
+    assert [fish.fork_length_px > fish.length_px for fish in records] == [True] * len(school)
+
+
 def test_a_second_box_on_a_fish_or_a_fry_before_it_is_no_overlap():
     fish = Body(BOX, FISH.landmarks(0)[:14], FISH.landmarks(0)[[0, 7]])
     for harmless in (Box(330, 150, 120, 60), BOX.scaled(1.6), Box(425, 170, 40, 15)):
