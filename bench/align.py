@@ -1,8 +1,12 @@
 """Whole fish, and one cascade, against one cascade of dlib: one thread, the same real fish.
 
-A whole fish goes from the frame's pixels to gated landmarks, eight to a frame. A followed one is
-between two detector passes, where the network seldom runs. A new one starts from its box. The time
-of the outline (the views, the network and reading its outputs) is taken out, and given beside it.
+A whole fish goes from the frame's pixels to gated landmarks, eight to a frame, and each is really
+fitted. A followed one is between two detector passes, where the network seldom runs. A new one
+starts from its box. The time of the outline (the views, the network and reading its outputs) is
+taken out, and given beside it.
+
+dlib has its default size, which is the paper's M1. Whole fish use the shipped model, which is
+smaller. One cascade against one is like for like, at each of the two sizes.
 
 python bench/align.py [--json] [--training]
 """
@@ -28,6 +32,7 @@ from align_training import compare_training, level_patch
 from dlib_peer import FISH_BOX, train_dlib
 
 from edge_app import models
+from edge_app.align.cascade import from_fixed
 from edge_app.align.model import load_model
 from edge_app.align.native import NativeAligner
 from edge_app.align.patch import to_planes
@@ -41,6 +46,8 @@ from edge_app.orient.outline import Outline
 from edge_app.orient.outliner import Outliner
 from edge_app.pipeline.stages import load_stages
 from edge_app.studio.labels.files import read_labels
+from edge_app.studio.landmarks.presets import PRESETS
+from edge_app.studio.landmarks.trainer import Recipe, train_unjudged
 
 BATCH = 8
 ROUNDS = 15
@@ -87,30 +94,31 @@ def framed(fishes: Sequence[tuple[Image, LabelledFish]]) -> tuple[Image, list[Bo
     return np.vstack(tiles), boxes
 
 
+def _fishes(labels: Path) -> list[tuple[Image, LabelledFish]]:
+    images = read_labels(labels).images
+    return [(read_still(image.path), fish) for image in images for fish in image.fish]
+
+
 def compare_speed(data: Path) -> dict[str, Any]:
     model = load_model(models.LANDMARKS)
     cascade, fitter = model.cascade, load_stages(Config()).fitter
     outliner = TimedOutliner(fitter.outliner.network)
     fitter = dataclasses.replace(fitter, outliner=outliner)
-    labelled = [
-        image
-        for split in ("train", "val")
-        for image in read_labels(data / "salmon" / f"{split}.json").images
-    ]
-    fishes = [(read_still(image.path), fish) for image in labelled for fish in image.fish]
+    fishes = _fishes(data / "salmon/train.json") + _fishes(data / "salmon/val.json")
     greys, shapes = [], []
     for image, fish in fishes:
         grey, matrix = level_patch(image, fish.extent, fish, model.scheme)
         greys.append(grey)
         shapes.append(transform_points(matrix, np.asarray(fish.points)))
-    # Only the predictor's size matters here, not how well it is trained.
-    predictor = train_dlib(
-        greys, np.array(shapes), cascade.regressor.stages, cascade.regressor.trees, 2
+    patches = np.array([to_planes(grey) for grey in greys])
+    starts, rng = np.tile(cascade.mean, (len(greys), 1, 1, 1)), np.random.default_rng(0)
+    # Only their size matters here, not how well these three are trained.
+    shipped_size = cascade.regressor.stages, cascade.regressor.trees
+    predictor, small_predictor = (
+        train_dlib(greys, np.array(shapes), *size, 2) for size in (PRESETS["M1"], shipped_size)
     )
-    patches, starts = (
-        np.array([to_planes(grey) for grey in greys]),
-        np.tile(cascade.mean, (len(greys), 1, 1, 1)),
-    )
+    recipe = Recipe(*PRESETS["M1"], len(greys))
+    large = train_unjudged(from_fixed(cascade.mean), patches, np.array(shapes), recipe, rng)
 
     def batches(aligner: NativeAligner, size: int) -> Callable[[], object]:
         return lambda: [
@@ -118,14 +126,15 @@ def compare_speed(data: Path) -> dict[str, Any]:
             for at in range(0, len(greys), size)
         ]
 
-    native = NativeAligner(cascade)
+    native = NativeAligner(large)
     cascades = {
         "dlib": lambda: [predictor(grey, FISH_BOX) for grey in greys],
         "batch_of_8": batches(native, BATCH),
         "batch_of_1": batches(native, 1),
-        "portable_batch_of_8": batches(NativeAligner(cascade, "portable"), BATCH),
+        "portable_batch_of_8": batches(NativeAligner(large, "portable"), BATCH),
+        "dlib_at_shipped_size": lambda: [small_predictor(grey, FISH_BOX) for grey in greys],
+        "shipped_batch_of_8": batches(NativeAligner(cascade), BATCH),
     }
-    rng = np.random.default_rng(0)
     frames = [framed(fishes[at : at + BATCH]) for at in range(0, len(fishes), BATCH)]
     new = [(image, [Request(box) for box in boxes]) for image, boxes in frames]
 
@@ -137,6 +146,14 @@ def compare_speed(data: Path) -> dict[str, Any]:
     followed = [
         (image, [dataclasses.replace(each, is_detected=False) for each in requests])
         for image, requests in at_pass
+    ]
+    # Most of those salmon trained the model. These it has never seen, and they are harder to see.
+    composites = _fishes(data / "scenes/val.json")
+    murky = [
+        (image, [dataclasses.replace(following(image, box), is_detected=False) for box in boxes])
+        for image, boxes in (
+            framed(composites[at : at + BATCH]) for at in range(0, len(composites), BATCH)
+        )
     ]
     alone = [(image, [each]) for image, requests in followed for each in requests]
 
@@ -151,9 +168,15 @@ def compare_speed(data: Path) -> dict[str, Any]:
     outlined = {"whole_followed_fish_at_pass": measuring(at_pass), "whole_new_fish": measuring(new)}
     costs_us = microseconds_each(quick, outliner, len(greys), ROUNDS)
     costs_us |= microseconds_each(outlined, outliner, len(greys), 3)
+    costs_us |= microseconds_each(
+        {"whole_followed_composite": measuring(murky)}, outliner, len(composites), ROUNDS
+    )
     return {
         "speedup_vs_dlib": round(costs_us["dlib"] / costs_us["batch_of_8"], 2),
         "speedup_vs_dlib_batch_of_1": round(costs_us["dlib"] / costs_us["batch_of_1"], 2),
+        "speedup_vs_dlib_at_shipped_size": round(
+            costs_us["dlib_at_shipped_size"] / costs_us["shipped_batch_of_8"], 2
+        ),
         "followed_speedup_vs_dlib": round(costs_us["dlib"] / costs_us["whole_followed_fish"], 2),
         "new_speedup_vs_dlib": round(costs_us["dlib"] / costs_us["whole_new_fish"], 2),
         "aligner": native.name,
@@ -161,7 +184,9 @@ def compare_speed(data: Path) -> dict[str, Any]:
         "trees": cascade.regressor.trees,
         "fish": len(greys),
         "followed_fish_measured": sum(
-            bool(seen and not seen.rejected) for each in followed for seen in fitter.measure(*each)
+            bool(seen and seen.placing and not seen.rejected)
+            for each in followed
+            for seen in fitter.measure(*each)
         ),
         **{f"{name}_us": cost for name, cost in costs_us.items()},
     }

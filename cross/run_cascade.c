@@ -1,10 +1,12 @@
 /* Runs the native aligner without Python, so that its NEON path can be tested under qemu alone.
  *
  * In: for the regressor and then the judge, the fields of ert_forests; then fish, per_fish, the
- * patches and the shapes; then a frame's width, height and pixels, and a view for each fish. Each
- * array follows its length in bytes, and every number is an int32.
+ * patches and the shapes; then a frame's width, height, channels and pixels, and a view for each
+ * fish; then a polygon's number of corners, and those. Each array follows its length in bytes, and
+ * every number is an int32.
  * Out: the path taken, the judge's sums and the aligned shapes; then the patches, shapes and
- * verdicts of a whole fit, whose starts are the first fish's aligned shapes. */
+ * verdicts of a whole fit, whose starts are the first fish's aligned shapes; then the edge energies
+ * in the first view. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -53,8 +55,8 @@ int main(void) {
     fwrite(shapes, 2 * sizeof *shapes * (size_t)regressor.points, (size_t)(fish * per_fish), stdout);
 
     ert_frame frame;
-    frame.width = number(), frame.height = number();
-    frame.pixels = array(), frame.channels = 3, frame.row_bytes = 3 * frame.width;
+    frame.width = number(), frame.height = number(), frame.channels = number();
+    frame.pixels = array(), frame.row_bytes = frame.channels * frame.width;
     const int32_t *views = array();
     int8_t cut[fish < ERT_GROUP ? fish : ERT_GROUP][ERT_PLANES][ERT_PATCH_HEIGHT][ERT_PATCH_WIDTH];
     int16_t fitted[fish][per_fish + 1][regressor.points][2];
@@ -64,5 +66,10 @@ int main(void) {
     fwrite(cut, sizeof cut, 1, stdout);
     fwrite(fitted, sizeof fitted, 1, stdout);
     fwrite(verdicts, sizeof verdicts, 1, stdout);
+
+    const int32_t corners = number(), *polygon = array();
+    int64_t energies[2];
+    ert_edge_energies(path, &frame, views, polygon, corners, energies);
+    fwrite(energies, sizeof energies, 1, stdout);
     return 0;
 }

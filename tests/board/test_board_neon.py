@@ -26,11 +26,12 @@ def check(root, program, tmp_path_factory):
 
     def check(name, cascade, patches, shapes):
         rng = np.random.default_rng(zlib.crc32(name.encode()))
-        image = randoms["random_frame"](rng)
+        image = randoms["random_frame"](rng)[..., 0 if rng.integers(2) else slice(None)]
+        polygon = rng.integers(-20, 200, (5, 2), np.int32)
         views = randoms["random_views"](rng, image, len(shapes))
         run = subprocess.run(
             [qemu, "-cpu", "cortex-a53", runner],
-            input=encode(cascade, patches, shapes, image, views),
+            input=encode(cascade, patches, shapes, image, views, polygon),
             stdout=subprocess.PIPE,
             check=True,
         )
@@ -42,13 +43,14 @@ def check(root, program, tmp_path_factory):
             moved,
             *(reference_patch.planes(reference_patch.cut(image, view)) for view in views),
             *reference.fit(image, views, moved[0], (shapes.shape[1] + 1) // 2),
+            np.array(reference_patch.edge_energies(image, views[0], polygon), np.int64),
         )
         assert run.stdout == b"".join(part.tobytes() for part in expected), name
 
     return check
 
 
-def encode(cascade, patches, shapes, image, views):
+def encode(cascade, patches, shapes, image, views, polygon):
     def numbers(*values):
         return np.array(values, np.int32).tobytes()
 
@@ -60,8 +62,15 @@ def encode(cascade, patches, shapes, image, views):
         + arrays(*kernel_arrays(cascade, forests).values())
         for forests in (cascade.regressor, cascade.judge)
     )
-    frame = numbers(*image.shape[1::-1]) + arrays(image, views)
-    return model + numbers(*shapes.shape[:2]) + arrays(patches, shapes) + frame
+    frame = numbers(*image.shape[1::-1], image[0, 0].size) + arrays(image, views)
+    return (
+        model
+        + numbers(*shapes.shape[:2])
+        + arrays(patches, shapes)
+        + frame
+        + numbers(len(polygon))
+        + arrays(polygon)
+    )
 
 
 def test_the_shipped_model_and_the_extreme_ones(check, cases):

@@ -230,7 +230,7 @@ def test_boosting_learns_and_agrees_with_the_aligner_s_walk():
     signal = pixels[:, :2].astype(np.float32) - pixels[:, 2:4]
     targets = np.where(rng.random(signal.shape) < 0.1, np.nan, signal)
     pair_weights = np.pad(np.triu(np.ones((4, 4)), 1), (0, 252))
-    forest = boost(pixels, targets, pair_weights, Boosting(trees=80), rng, lambda: None)
+    forest = boost(pixels, targets, pair_weights, Boosting(trees=80, rate=0.16), rng, lambda: None)
     reached = walk(pixels, forest.firsts, forest.seconds, forest.thresholds)
     np.testing.assert_array_equal(forest.leaves[np.arange(80), reached].sum(axis=1), forest.sums)
     assert np.std(forest.sums * forest.scale / 4096 - signal) < 0.15 * np.std(signal)

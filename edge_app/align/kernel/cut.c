@@ -39,6 +39,8 @@ static cut_loops loops_of(ert_path path) {
 #if defined(__x86_64__)
     case ERT_AVX2: return (cut_loops){ert_grey_avx2, ert_blend_avx2};
     case ERT_AVX512: return (cut_loops){ert_grey_avx512, ert_blend_avx512};
+#elif defined(__aarch64__)
+    case ERT_NEON: return (cut_loops){ert_grey_neon, ert_blend_neon};
 #endif
     default: return (cut_loops){ert_grey_plain, blend_plain};
     }

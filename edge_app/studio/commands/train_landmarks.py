@@ -28,6 +28,7 @@ from edge_app.studio.landmarks.reshape import is_whole, reshaped, turned_away, w
 from edge_app.studio.landmarks.trainer import Material, Recipe, train_model
 from edge_app.studio.mean_fish import write_mean_fish
 from edge_app.studio.synth.frames import RealFrames
+from edge_app.studio.synth.outlined import cut_outlined
 from edge_app.studio.synth.paste import Cutout, read_cutouts
 
 _PATCHES_PER_FISH = 160
@@ -52,7 +53,10 @@ def configure(add: Options) -> None:
         f"(default: {_PATCHES_PER_FISH} per fish, from {_MIN_PATCHES} to {_MAX_PATCHES})",
     )
     add.path("--backgrounds BOXES", "frames with their fish boxed, to paste cut-out fish into")
-    add.path("--strangers CUTOUTS...", "other kinds of fish, which the model learns to refuse")
+    add.path(
+        "--strangers CUTOUTS...",
+        "other kinds of fish, cut out or outlined, for the model to refuse",
+    )
     add.path(
         "--detector FILE",
         "whose boxes the model must cope with (default: the shipped one)",
@@ -152,7 +156,11 @@ def _train(arguments: argparse.Namespace) -> None:
         scheme,
         load_detector(DetectorSettings(model=arguments.detector, threads=1)),
         RealFrames(read_labels(arguments.backgrounds)) if arguments.backgrounds else None,
-        [fish for path in arguments.strangers for fish in read_cutouts(path)],
+        [
+            fish
+            for path in arguments.strangers
+            for fish in cut_outlined(read_labels(path)) or read_cutouts(path)
+        ],
     )
     patches = arguments.patches or min(
         max(_PATCHES_PER_FISH * len(fishes), _MIN_PATCHES), _MAX_PATCHES

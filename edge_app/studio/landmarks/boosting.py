@@ -18,7 +18,7 @@ _LEAF_NUMBERS = np.arange(LEAVES, dtype=np.uint8)[:, None]
 @dataclass(frozen=True)
 class Boosting:
     trees: int
-    rate: float = 0.16
+    rate: float
     candidates: int = 160
     """Pixel pairs tried per tree; all its nodes choose among the same ones."""
     split_rows: int = 4096

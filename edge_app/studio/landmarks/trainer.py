@@ -40,6 +40,7 @@ _MIN_DETECTED = 30
 _ERROR_RANGE = (0.004, 0.12)
 """Shares of the length. Whatever is no fish of this kind counts as the worst."""
 _JUDGE_UNITS = 1024.0
+_RATE, _JUDGE_RATE, _RATED_TREES = 0.16, 0.08, 500
 
 
 @dataclass(frozen=True)
@@ -122,6 +123,11 @@ def _starts(mean: Points, count: int, rng: Generator) -> Array:
     return to_fixed(np.array([transform_points(jitter(rng, _NARROW), mean) for _ in range(count)]))
 
 
+def _boosting(trees: int, rate: float) -> Boosting:
+    """Fewer trees must each take a longer step, or a stage stops short of the fish."""
+    return Boosting(trees, rate * min(math.sqrt(_RATED_TREES / trees), 2))
+
+
 def train_unjudged(
     mean: Points, patches: Array, truth: Points, recipe: Recipe, rng: Generator
 ) -> Cascade:
@@ -136,7 +142,7 @@ def train_unjudged(
             samples,
             truth[owners],
             recipe.stages,
-            Boosting(recipe.trees),
+            _boosting(recipe.trees, _RATE),
             rng,
             progress.update,
         )
@@ -159,7 +165,7 @@ def _add_judge(
     order = rng.permutation(len(log_errors))
     samples = Samples(patches, order // STARTS_PER_PATCH, ends.reshape(starts.shape)[order])
     offset = float(log_errors.mean())
-    settings = Boosting(cascade.regressor.trees, rate=0.08)
+    settings = _boosting(cascade.regressor.trees, _JUDGE_RATE)
     with tqdm(
         total=len(JUDGE_REACHES_PX) * settings.trees, desc="judge", unit="tree", disable=None
     ) as progress:
