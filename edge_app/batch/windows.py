@@ -24,6 +24,8 @@ class FilmWindows:
         if frame:
             self._frames[self._index(frame.time_s)] += 1
             self._last_s = frame.time_s
+        if not results:
+            return
         for fish in results.fish:
             self._windows[self._index(fish.end_s)].add(fish.to_json())
         for time_s, count in results.in_view.items():
@@ -46,4 +48,4 @@ class FilmWindows:
             }
 
     def _index(self, time_s: float) -> int:
-        return int(round(time_s, 4) / self._interval_s + 1e-9)
+        return int((time_s + 5e-5) / self._interval_s)  # records round their times to 0.1 ms

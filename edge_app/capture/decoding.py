@@ -179,21 +179,22 @@ class Decoder:
         retries = most = _LEAST_RETRIES + max(self.container.size or 0, 0) // _RETRY_BYTES
         most_skipped, next_byte = _MAX_SKIPPED_BYTES.get(self.container.format.name), None
         overhead = _CELL_OVERHEAD if self.container.format.name == "mpegts" else 1
+        ticks_s = [float(stream.time_base or 0) for stream in self.container.streams]
         while retries:
             try:
                 for packet in self.container.demux():
                     retries = most
                     if not packet.size:
                         continue
-                    if packet.pts is not None:
-                        end_s = (packet.pts + (packet.duration or 0)) * float(packet.time_base)
-                        self.reached_s[packet.stream_index] = end_s
+                    index = packet.stream_index
+                    if (pts := packet.pts) is not None:
+                        self.reached_s[index] = (pts + (packet.duration or 0)) * ticks_s[index]
                     if most_skipped and packet.pos is not None:
                         if next_byte and packet.pos - next_byte > most_skipped:
                             self._suspect_frames = _SUSPECT_FRAMES
                         next_byte = packet.pos if overhead > 1 else max(next_byte or 0, packet.pos)
                         next_byte += round(packet.size * overhead)
-                    if packet.stream_index == self.stream.index:
+                    if index == self.stream.index:
                         if packet.is_corrupt:  # so is the seam of two streams that were joined
                             self._suspect_frames = _SUSPECT_FRAMES
                         yield packet
@@ -204,13 +205,13 @@ class Decoder:
     def pictures(self, packets: Iterable[Packet] | None = None) -> Iterator[Picture]:
         period_s = 1 / (self.stated_fps or NOMINAL_FPS)
         display, sound_s, known_faults, smeared_s, shaken_frames = None, None, 0, 0.0, 0
+        is_avi = self.container.format.name == "avi"  # which keeps only the order of decoding
         for stored in self._decoded(self.packets() if packets is None else packets):
             if display is None and self.can_leap:
                 self.faults = 0
             if display is None or stored.key_frame:
                 display = self._display(stored, display)
-            # AVI keeps only the order of decoding.
-            has_pts = stored.pts is not None and self.container.format.name != "avi"
+            has_pts = stored.pts is not None and not is_avi
             stamp_s = self.stamp_s(stored.pts if has_pts else stored.dts)
             step_s = period_s if stamp_s is None or sound_s is None else stamp_s - sound_s
             has_gap = step_s > 1.5 * period_s and smeared_s <= 0

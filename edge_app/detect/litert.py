@@ -101,9 +101,9 @@ class LiteRtNetwork:
         results = []
         for output in self._outputs:
             scale, zero = output["quantization"]
-            results.append(
-                (interpreter.get_tensor(output["index"])[0].astype(np.float32) - zero) * scale
-            )
+            values = np.subtract(interpreter.get_tensor(output["index"])[0], zero, dtype=np.float32)
+            values *= scale
+            results.append(values)
         return results
 
     def _resized(self, width: int, height: int) -> Any:

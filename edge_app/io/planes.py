@@ -12,6 +12,8 @@ from edge_app.arrays import Array, Image, Pixels
 _BT_601 = 0.299, 0.114
 _RED_AND_BLUE_SHARES = {1: (0.2126, 0.0722), 4: (0.3, 0.11), 7: (0.212, 0.087), 9: (0.2627, 0.0593)}
 """Of the luma, by the codes of ITU-T H.273."""
+_SMALL_FRAME_PX, _SPOT_PX = 640 * 480, 32 * 32
+"""Converting all of a small frame, once, costs no more than a few windows of a fish's size."""
 
 
 class Colours(NamedTuple):
@@ -37,16 +39,22 @@ class Planes:
     def __init__(self, luma: Image, blue: Image, red: Image, colours: Colours) -> None:
         self.luma, self.chroma, self.colours = luma, (blue, red), colours
         self.shape: tuple[int, ...] = (*luma.shape, 3)
+        self._whole: Image | None = None
         self._resized: Image | None = None
 
     def __getitem__(self, window: tuple[slice, slice]) -> Image:
         (top, bottom, _), (left, right, _) = map(slice.indices, window, self.shape)
         if bottom <= top or right <= left:
-            return np.empty(self.shape, np.uint8)[window]
+            return np.empty((max(bottom - top, 0), max(right - left, 0), 3), np.uint8)
+        if self.luma.size <= _SMALL_FRAME_PX and (bottom - top) * (right - left) > _SPOT_PX:
+            if self._whole is None:
+                self._whole = self._joined(self.luma, *self.chroma)
+            return self._whole[window]
         rows, columns = slice(top // 2, (bottom + 1) // 2), slice(left // 2, (right + 1) // 2)
-        luma = self.luma[2 * rows.start : bottom, 2 * columns.start : right]
+        luma = self.luma[2 * rows.start : 2 * rows.stop, 2 * columns.start : 2 * columns.stop]
         blue, red = self.chroma
-        return self._joined(luma, blue[rows, columns], red[rows, columns])[top % 2 :, left % 2 :]
+        even = self._joined(luma, blue[rows, columns], red[rows, columns])
+        return even[top % 2 : bottom - 2 * rows.start, left % 2 : right - 2 * columns.start]
 
     def resized(self, resize: Callable[[Image, int, int], Image], width: int, height: int) -> Image:
         """The last result is kept."""
@@ -56,7 +64,10 @@ class Planes:
         return kept
 
     def _joined(self, luma: Image, *chroma: Image) -> Image:
-        rows, columns = luma.shape
+        (rows, columns), (code, is_full_range) = luma.shape, self.colours
+        if not (rows % 2 or columns % 2 or is_full_range or code in _RED_AND_BLUE_SHARES):
+            in_a_row = np.concatenate([luma, *chroma], axis=None)  # OpenCV knows only this kind
+            return cv2.cvtColor(in_a_row.reshape(-1, columns), cv2.COLOR_YUV2BGR_I420)
         # Times 257, a byte is there twice. OpenCV's own doubling is ten times as slow.
         wide = (np.multiply(each, 257, dtype=np.uint16).view(np.uint8) for each in chroma)
         doubled = (each.repeat(2, axis=0)[:rows, :columns] for each in wide)

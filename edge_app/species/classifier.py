@@ -8,7 +8,7 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
-from edge_app.arrays import Array, Image
+from edge_app.arrays import Array, Image, Pixels
 from edge_app.config.species import SpeciesSettings
 from edge_app.detect.litert import LiteRtNetwork, Network
 from edge_app.detect.tensors import shrink, standardise
@@ -21,7 +21,7 @@ CONTEXT = 1.15
 _MAX_LISTED = 12
 
 
-def fish_pixels(image: Image, box: Box, width: int, height: int) -> Image:
+def fish_pixels(image: Pixels, box: Box, width: int, height: int) -> Image:
     """The box, resized to fit. It is stretched halfway to filling: a slim fish still looks slim."""
     rows, columns = image.shape[:2]
     seen = box.scaled(CONTEXT).clipped(columns, rows)
@@ -43,7 +43,7 @@ def open_network(path: Path) -> Network:
     return LiteRtNetwork(path, "species model", [EMBEDDING_OUTPUT], threads=1)
 
 
-def embed(network: Network, image: Image, box: Box) -> Array:
+def embed(network: Network, image: Pixels, box: Box) -> Array:
     """The fish as a unit vector. A fish and its mirror image give the same one."""
     size = network.input_size_px
     tensor = to_input(fish_pixels(image, box, *size), *size)
@@ -80,7 +80,7 @@ class Classifier:
         except ValueError as error:
             raise FishgaugeError(f"{path}: its species belong to another network") from error
 
-    def likeness(self, image: Image, box: Box) -> Array:
+    def likeness(self, image: Pixels, box: Box) -> Array:
         """To each of `names`."""
         cosines = self._exemplars @ embed(self.network, image, box)
         nearest: Array = np.maximum.reduceat(cosines, self._starts).clip(-1, 1)

@@ -3,7 +3,7 @@
 import math
 from collections import defaultdict
 
-from edge_app.arrays import Image
+from edge_app.arrays import Pixels
 from edge_app.geometry import Box
 from edge_app.species.classifier import Classifier
 from edge_app.species.model import UNKNOWN
@@ -24,7 +24,7 @@ class SpeciesVote:
         self._weight = self._weighted_likeness = 0.0
         self._whole_looks, self._looked_s = 0, -math.inf
 
-    def consider(self, image: Image, box: Box, time_s: float = 0.0) -> None:
+    def consider(self, image: Pixels, box: Box, time_s: float = 0.0) -> None:
         """Offer every detection of the track. After the first few it takes one a second."""
         is_whole = not box.touches_edge(Box.of_image(image), 0.0, _EDGE_SHARE)
         is_eager = is_whole and self._whole_looks < _EAGER_LOOKS

@@ -28,10 +28,10 @@ def test_their_colours_are_ffmpegs(ffmpeg, tmp_path, options):
 
 
 def test_a_window_is_that_part_of_the_whole(ffmpeg, tmp_path):
-    pixels = first_frame(ffmpeg, tmp_path, "-vf scale=161:97,setsar=1 -c:v ffv1").planes
+    pixels = first_frame(ffmpeg, tmp_path, "-vf scale=961:397,setsar=1 -c:v ffv1").planes
     whole = pixels[:, :].astype(int)
-    assert whole.shape == pixels.shape == (97, 161, 3)
-    for top, bottom, left, right in np.random.default_rng(0).integers(-9, 170, (300, 4)):
+    assert whole.shape == pixels.shape == (397, 961, 3)
+    for top, bottom, left, right in np.random.default_rng(0).integers(-9, 980, (300, 4)):
         window = slice(top, bottom), slice(left, right)
         assert pixels[window].shape == whole[window].shape
         assert np.abs(pixels[window] - whole[window]).max(initial=0) <= 1
