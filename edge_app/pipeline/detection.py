@@ -55,7 +55,7 @@ class Finder:
 
         Where nothing moves and nothing likely has been seen of late, the detector mostly idles.
         """
-        pixels, time_s, is_awake = frame.pixels, frame.time_s, frame.time_s <= self._awake_s
+        pixels, time_s, is_awake = frame.pixels, frame.time_s, self.is_awake(frame.time_s)
         if not is_awake and self._lull.lasts(pixels, time_s):
             return []
         small = self._for_background(frame)
@@ -68,6 +68,10 @@ class Finder:
             self._lull.begin(pixels, time_s, usual.deviation)
         self._searched_s = time_s
         return self.detect(frame, motion)
+
+    def is_awake(self, time_s: float) -> bool:
+        """Something likely has been seen of late. No later evidence takes that back."""
+        return time_s <= self._awake_s
 
     def detect(self, frame: Frame, motion: Array | None) -> list[Detection]:
         """Changes nothing."""

@@ -1,4 +1,4 @@
-"""A detector pass, which may be searched on another core while the one before it is aligned."""
+"""A detector pass, which may be searched on another core while those before it are aligned."""
 
 import os
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -25,7 +25,7 @@ class Pass:
     def is_overdue(self, newest: Frame) -> bool:
         """It cannot wait for the next pass. A change of size may raise an alarm at once."""
         return (
-            len(self.later) >= _MOST_LATER_FRAMES
+            newest.index - self.frame.index > _MOST_LATER_FRAMES
             or newest.time_s - self.frame.time_s > _LONGEST_WAIT_S
             or newest.size_px != self.frame.size_px
         )

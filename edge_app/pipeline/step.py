@@ -3,7 +3,7 @@
 import itertools
 import math
 import uuid
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
@@ -32,7 +32,7 @@ from edge_app.track.pacing import Pacer
 from edge_app.track.track import Track
 from edge_app.track.tracker import Tracker
 
-_MAX_WAITING_FRAMES = 12
+_MAX_WAITING_FRAMES, _PENDING_PASSES = 12, 2
 _TAKEN_IOU = 0.4
 _HOLD_BACK_S = 2.0
 """Observations wait this long, so that those from before a confirmation keep their order."""
@@ -96,8 +96,7 @@ class Pipeline:
         self._numbers = track_numbers or itertools.count(1)
         self.finder = Finder(stages, settings.min_score)
         self._searcher = new_searcher(stages.config.detector)
-        self._pending: Pass | None = None
-        """The searcher has it. It is completed at the next pass."""
+        self._pending: deque[Pass] = deque()
         self._tracker = Tracker(settings.lost_after_s, self._numbers)
         self._fish: list[Fish] = []
         self._detect_pacer, self._align_pacer = Pacer(), Pacer()
@@ -113,10 +112,10 @@ class Pipeline:
     def feed(self, frame: Frame, is_still: bool = False) -> Results:
         """The next frame. Those between two detector passes wait for the second."""
         results = Results()
-        if self._pending and (is_still or self._pending.is_overdue(frame)):
-            self._step(results)
-        if self._pending:
-            self._pending.later.append(frame)
+        while self._pending and (is_still or self._pending[0].is_overdue(frame)):
+            self._complete(results)
+        if self._pending and self.ruler:
+            self._pending[-1].later.append(frame)
         else:
             self._admit([frame])
         if is_still:
@@ -138,9 +137,10 @@ class Pipeline:
 
     def _finish(self, results: Results) -> Results:
         if self._waiting:
-            self._step(results, Pass(self._waiting.pop(), self._waiting))
-            self._waiting = []
-        self._step(results)
+            (*between, last), self._waiting = self._waiting, []
+            self._step(Pass(last, between), results)
+        while self._pending:
+            self._complete(results)
         self._give_out(math.inf, results)
         lone, self._lone = self._lone, None
         return self._still(lone, results) if lone else results
@@ -159,7 +159,7 @@ class Pipeline:
                 self._align_pacer.take(frame.time_s, align_hz)
             is_aligned = aligns_between or self._align_pacer.is_due(frame.time_s, align_hz)
             between, self._waiting = self._waiting, []
-            self._step(results, Pass(frame, between, is_aligned, is_time_lapse))
+            self._step(Pass(frame, between, is_aligned, is_time_lapse), results)
         elif aligns_between and self._align_pacer.is_due(frame.time_s, align_hz):
             if not (self._fish or self._pending):
                 self._waiting.clear()  # the decoder is faster while it has few buffers in use
@@ -167,24 +167,31 @@ class Pipeline:
             if len(self._waiting) > _MAX_WAITING_FRAMES:
                 del self._waiting[:-1:2]
 
-    def _step(self, results: Results, new: Pass | None = None) -> None:
-        """Completes the pending pass. Given a core for it, the `new` one is searched meanwhile.
+    def _step(self, new: Pass, results: Results) -> None:
+        """Given a core for the search, a pass is left pending, so that the next ones overlap it."""
+        self._pending.append(new)
+        self._search_ahead()
+        is_alone = not self._searcher or self.finder.given or new.is_time_lapse
+        while len(self._pending) > (0 if is_alone else 1 if self.watcher else _PENDING_PASSES):
+            self._complete(results)
 
-        A search depends on the associations before it, but on no alignment. It therefore gives the
-        same whether it runs early or in its turn.
-        """
-        old, self._pending = self._pending, None
-        searcher = None if self.finder.given else self._searcher
-        if old:
-            resting, found = self._associate(old)
-        if new and searcher and not new.is_time_lapse:
-            new.search = searcher.submit(self._search, new)
-            self._pending = new
-        if old:
-            self._align(old, resting, found, results)
-            self._admit(old.later)
-        if new and not self._pending:
-            self._align(new, *self._associate(new), results)
+    def _complete(self, results: Results) -> None:
+        oldest = self._pending.popleft()
+        resting, found = self._associate(oldest)
+        self._search_ahead()
+        self._align(oldest, resting, found, results)
+        self._admit(oldest.later)
+
+    def _search_ahead(self) -> None:
+        """A search gives the same early as in its turn. It depends on no alignment, and on the
+        associations before it only in that they may wake the finder."""
+        for place, each in enumerate(self._pending):
+            if not self._searcher or self.finder.given or each.is_time_lapse:
+                return
+            if not each.search:
+                if place and not self.finder.is_awake(each.frame.time_s):
+                    return
+                each.search = self._searcher.submit(self._search, each)
 
     def _search(self, of: Pass) -> list[Detection]:
         with self.stopwatch("detect"):
