@@ -100,7 +100,7 @@ class Picture:
             return None
         luma, blue, red = (
             np.ndarray((each.height, each.width), np.uint8, each, strides=(each.line_size, 1))
-            for each in planes
+            for each in cast(Any, planes)
         )
         is_full_range = name == "yuvj420p" or stored.color_range == _FULL_RANGE
         return Planes(luma, blue, red, Colours(stored.colorspace, is_full_range))

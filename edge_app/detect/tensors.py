@@ -49,7 +49,7 @@ def standardise(image: Image) -> Array:
     blue, green, red = (128 - gain * mean for mean in means.ravel().tolist())
     # OpenCV is quick only on unsigned bytes, so zero is at 128 until the top bit is flipped.
     matrix = np.array([0, 0, gain, red, 0, gain, 0, green, gain, 0, 0, blue], np.float32)
-    rgb = cv2.transform(np.ascontiguousarray(image), matrix.reshape(3, 4))
+    rgb: Image = cv2.transform(np.ascontiguousarray(image), matrix.reshape(3, 4))
     rgb ^= 128
     return rgb.view(np.int8)
 

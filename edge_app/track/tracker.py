@@ -66,7 +66,7 @@ class Tracker:
         spare = np.flatnonzero([owner is None for owner in owners])
         if len(spare) and len(columns):
             spare = spare[~_is_same_body(boxes[spare], boxes[columns])]
-        for column in spare:
+        for column in spare.tolist():
             number, box = next(self._numbers), detections[column].box
             owners[column] = track = Track(number, frame, box, time_s, time_s)
             self.tracks.append(track)
