@@ -158,7 +158,8 @@ def relit(image: Image, like: Image) -> Image:
 
 def _relit(image: Image, cells: Array) -> Image:
     gains = _middle(((cells + 2) / (_coarse(image) + 2)).reshape(-1, 3))
-    return cv2.transform(image, np.diag(gains))
+    # OpenCV 4 has a way of its own for a diagonal matrix, which is eight times as slow.
+    return cv2.transform(image, np.diag(gains) + 1e-6)
 
 
 def has_moved(image: Image, usual: Usual) -> bool:
