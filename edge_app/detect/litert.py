@@ -6,6 +6,7 @@ import importlib
 import importlib.util
 import os
 import re
+import threading
 import warnings
 from collections.abc import Collection, Iterator
 from pathlib import Path
@@ -19,6 +20,8 @@ from edge_app.errors import FishgaugeError
 
 MAX_MODEL_BYTES = 256 << 20
 _SIZES_KEPT = 6
+_loading = threading.Lock()
+"""Loading changes the whole process's warnings and standard error for a moment."""
 _RUNTIME = "ai_edge_litert" if importlib.util.find_spec("ai_edge_litert") else "tflite_runtime"
 
 
@@ -58,6 +61,8 @@ def _native_stderr_muted() -> Iterator[None]:
 
 
 class LiteRtNetwork:
+    """Threads that run it at the same time each get an interpreter of their own."""
+
     name = _RUNTIME
     is_resizable = True
 
@@ -91,10 +96,15 @@ class LiteRtNetwork:
         _, height, width, _ = self._inputs[0]["shape"].tolist()
         self.input_size_px: tuple[int, int] = width, height
         self.sees_motion = len(self._inputs) == 2
-        self._at_size = functools.lru_cache(_SIZES_KEPT)(self._resized)
+        self._idle_at = functools.lru_cache(_SIZES_KEPT)(lambda _size_px: list[Any]())
+        self._idle_at(self.input_size_px).append(self._own)
 
     def run(self, *tensors: Array) -> list[Array]:
-        interpreter = self._at_size(*tensors[0].shape[1::-1])
+        idle = self._idle_at(size_px := tensors[0].shape[1::-1])
+        try:
+            interpreter = idle.pop()
+        except IndexError:
+            interpreter = self._resized(*size_px)
         for place, tensor in zip(self._inputs, tensors, strict=True):
             interpreter.set_tensor(place["index"], tensor[None])
         interpreter.invoke()
@@ -104,6 +114,7 @@ class LiteRtNetwork:
             values = np.subtract(interpreter.get_tensor(output["index"])[0], zero, dtype=np.float32)
             values *= scale
             results.append(values)
+        idle.append(interpreter)
         return results
 
     def _resized(self, width: int, height: int) -> Any:
@@ -111,7 +122,7 @@ class LiteRtNetwork:
         resizing leaves alone. So every feature map's shape is rewritten in the file's bytes."""
         own_width, own_height = self.input_size_px
         if (width, height) == self.input_size_px:
-            return self._own
+            return self._load(self._content)
         shapes = {}
         for tensor in self._own.get_tensor_details():
             shape = tensor["shape"].astype("<i4")
@@ -122,10 +133,11 @@ class LiteRtNetwork:
         return self._load(re.sub(pattern, lambda found: shapes[found[0]], self._content))
 
     def _load(self, content: bytes) -> Any:
-        with warnings.catch_warnings():  # that it will drop Python 3.10, which PYNQ 3 cannot leave
+        # It warns that it will drop Python 3.10, which PYNQ 3 cannot leave.
+        with _loading, warnings.catch_warnings():
             warnings.simplefilter("ignore", FutureWarning)
             runtime = importlib.import_module(f"{_RUNTIME}.interpreter")
         interpreter = runtime.Interpreter(model_content=content, num_threads=self._threads)
-        with _native_stderr_muted():
+        with _loading, _native_stderr_muted():
             interpreter.allocate_tensors()
         return interpreter

@@ -4,7 +4,7 @@ import functools
 import math
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import get_args
 
 from edge_app.align.landmarker import Fit, Landmarker, Start
@@ -12,6 +12,7 @@ from edge_app.arrays import Image, Pixels, Points
 from edge_app.config.landmarks import Method
 from edge_app.config.measure import MeasureSettings
 from edge_app.geometry import Box
+from edge_app.io.crew import Crew
 from edge_app.io.planes import for_grey
 from edge_app.measure import gates
 from edge_app.measure.measurement import Measurement, Placing
@@ -97,6 +98,7 @@ class Fitter:
     """Models of the same scheme for other bodies."""
     needs_landmarks: bool = True
     """The model was stated, so a fish that it does not fit is not measured."""
+    crew: Crew = field(default_factory=Crew)
 
     def measure(self, image: Pixels, requests: Sequence[Request]) -> list[Measurement | None]:
         """Each step aligns all the fish that need it in one call per model.
@@ -111,8 +113,11 @@ class Fitter:
                 start = last.fit.start.shifted(complex(*work.request.shift_px))
                 followed.setdefault(last.landmarker, []).append((work, start))
         self._align(grey, followed, is_following=True)
+        unseen = [work for work in works if not self._carry(work)]
+        outlines = self.crew.map(functools.partial(self._outline, image), unseen)
+        for work, outline in zip(unseen, outlines, strict=True):
+            work.outline = outline
         for work in works:
-            work.outline = self._outline(image, work)
             work.is_good = work.is_good and self._is_upheld(work)
         if unfitted := [work for work in works if not work.is_good]:
             started: dict[Landmarker, list[_Job]] = {model: [] for model in self.landmarkers}
@@ -194,15 +199,22 @@ class Fitter:
         is_as_long = model is self.landmarker or abs(longer) < _AGREEING_LENGTH_SHARE
         return is_as_long and _agree(outline, fit)
 
+    def _carry(self, work: _Work) -> bool:
+        """Moves the last outline with the landmarks, if that will do, and says whether it did."""
+        last, best = work.request.last, work.best
+        if last and last.placing and best and work.is_good and self._may_carry(work, best):
+            was, now = last.placing.fit.start, best.fit.start
+            turn = now.right / (was.right or 1)
+            work.outline = last.outline and last.outline.carried(
+                turn, now.centre - turn * was.centre
+            )
+            work.is_carried = True
+        return work.is_carried
+
     def _outline(self, image: Pixels, work: _Work) -> Outline | None:
         request, last = work.request, work.request.last
         if not last:
             return self.outliner.find(image, request.box) if request.may_search else None
-        if last.placing and work.best and work.is_good and self._may_carry(work, work.best):
-            work.is_carried = True
-            was, now = last.placing.fit.start, work.best.fit.start
-            turn = now.right / (was.right or 1)
-            return last.outline and last.outline.carried(turn, now.centre - turn * was.centre)
         outline = None
         if last.outline:
             expected = last.outline.carried(1, complex(*request.shift_px))

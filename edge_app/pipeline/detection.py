@@ -2,7 +2,7 @@
 
 import dataclasses
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 
 import cv2
 import numpy as np
@@ -97,6 +97,22 @@ class Finder:
     def admits(self, box: Box, frame: Frame) -> bool:
         return is_in_zones(self._stages.config.zones, box, frame.size_px)
 
+    def add_all_evidence(
+        self, frame: Frame, found: Mapping[Evidence, Detection | None], stopwatch: Stopwatch
+    ) -> None:
+        """`add_evidence` for each track, with the verifications side by side."""
+
+        def add(evidence: Evidence) -> None:
+            self.add_evidence(evidence, frame, found[evidence], stopwatch)
+
+        doubted = []
+        for evidence, each in found.items():
+            if each and _is_to_be_verified(evidence, each, frame):
+                doubted.append(evidence)
+            else:
+                add(evidence)
+        self._stages.fitter.crew.map(add, doubted)
+
     def add_evidence(
         self, evidence: Evidence, frame: Frame, found: Detection | None, stopwatch: Stopwatch
     ) -> None:
@@ -104,7 +120,7 @@ class Finder:
         if not found:
             evidence.add_miss()
             return
-        if not found.is_final and evidence.wants_verifying(found, frame.time_s):
+        if _is_to_be_verified(evidence, found, frame):
             with stopwatch("verify"):
                 probability = self._stages.verifier.fish_probability(frame.pixels, found.box)
                 found = _levelled(self._stages, frame.pixels, found, probability)
@@ -131,6 +147,10 @@ def find_in_still(stages: Stages, image: Image, min_score: float) -> list[Detect
             score = still_score(each, probability, frame)
             found += [Detection(each.box, score, is_final=True)] if score >= min_score else []
     return found
+
+
+def _is_to_be_verified(evidence: Evidence, found: Detection, frame: Frame) -> bool:
+    return not found.is_final and evidence.wants_verifying(found, frame.time_s)
 
 
 def _levelled(stages: Stages, image: Pixels, found: Detection, verified: float) -> Detection:

@@ -25,6 +25,7 @@ from edge_app.detect.classic import ClassicDetector, Presets, load_presets
 from edge_app.detect.detector import DETECTOR_OUTPUTS, VERIFIER_OUTPUTS, Detector, Verifier
 from edge_app.detect.litert import Network
 from edge_app.errors import FishgaugeError
+from edge_app.io.crew import Crew
 from edge_app.io.digest import digest
 from edge_app.measure.fitter import Fitter
 from edge_app.measure.scale.sources import Scale, load_scale
@@ -111,7 +112,8 @@ def load_stages(config: Config, open_network: dpu.Opener | None = None) -> Stage
     scale = load_scale(config.scale, config.measure)
     if detector.backend == "dpu" and landmarks.aligner == "fpga" and not landmarks.overlay:
         landmarks = msgspec.structs.replace(landmarks, overlay=detector.overlay)
-    # The networks that see one fish, and OpenCV's patches, are too small to gain from threads.
+    # One fish's networks and OpenCV calls are too small to split, so each thread takes whole fish.
+    crew = Crew(1 if detector.backend == "dpu" else _threads(detector))
     cv2.setNumThreads(1)
     open_network = open_network or dpu.opener(detector)
     verifier = Verifier(open_network(detector.verifier, "verifier", VERIFIER_OUTPUTS, 1))
@@ -132,7 +134,7 @@ def load_stages(config: Config, open_network: dpu.Opener | None = None) -> Stage
         files = [models.landmark_file(path)] if is_stated else models.NAMED_LANDMARKS.values()
         first, *others = (landmarker(file, quadrant_files) for file in files)
         method, gates = landmarks.orientation, config.measure
-        return Fitter(outliner, first, method, gates, is_stereo, tuple(others), is_stated)
+        return Fitter(outliner, first, method, gates, is_stereo, tuple(others), is_stated, crew)
 
     usual = fitter(landmarks.model, landmarks.quadrant_models)
     classifier = load_classifier(species)

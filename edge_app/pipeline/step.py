@@ -256,8 +256,10 @@ class Pipeline:
             Fish(self._stages, track.number, track, Evidence(self._settings.min_score))
             for track in self._tracker.tracks[known:]
         )
-        for fish in self._followed():
-            self.finder.add_evidence(fish.evidence, frame, found.get(fish.track), self.stopwatch)
+        followed = self._followed()
+        sightings = {fish.evidence: found.get(fish.track) for fish in followed}
+        self.finder.add_all_evidence(frame, sightings, self.stopwatch)
+        for fish in followed:
             fish.track.is_confirmed = fish.evidence.is_fish
             # A fish's track does not follow a box that has left the fish for a stone.
             if fish.evidence.is_fish and not fish.evidence.is_promising and fish.track in found:

@@ -5,9 +5,14 @@ import uuid
 
 import pytest
 
+from edge_app.config import Config
+from edge_app.config.detector import DetectorSettings
+from edge_app.detect.litert import LiteRtNetwork
 from edge_app.errors import FishgaugeError
+from edge_app.io.crew import Crew
 from edge_app.pipeline.detection import Finder
 from edge_app.pipeline.driver import drive
+from edge_app.pipeline.stages import load_stages
 from edge_app.pipeline.step import Pipeline
 from edge_app.simulate.fish import SimulatedFish
 from edge_app.simulate.pen import Pen
@@ -57,3 +62,25 @@ def test_a_second_core_searches_early_and_changes_nothing(run, gaps_s):
     assert alone[0]
     assert none == 0
     assert early >= len(alone[1]) / 2
+
+
+def test_further_cores_take_a_fish_each_and_change_nothing(monkeypatch):
+    school = [dataclasses.replace(FISH, start_px=(250, y)) for y in (60, 180, 300)]
+    frames, outcomes, threads = [*Pen(school, 1.0, (640, 360), fps=10).frames()], [], set()
+    run = LiteRtNetwork.run
+
+    def watched(network, *tensors):
+        threads.add((threading.current_thread().name.partition("_")[0], network.input_size_px))
+        return run(network, *tensors)
+
+    monkeypatch.setattr(LiteRtNetwork, "run", watched)
+    for count in (1, 3):
+        stages = load_stages(Config(detector=DetectorSettings(threads=1)))
+        stages = dataclasses.replace(
+            stages, fitter=dataclasses.replace(stages.fitter, crew=Crew(count))
+        )
+        pipeline = Pipeline(stages, stages.config.track, "film", uuid.UUID(int=0))
+        outcomes.append([(r.observations, r.fish) for _, r in drive(pipeline, frames)])
+    assert outcomes[0] == outcomes[1] and len(outcomes[0][-1][1]) == len(school)
+    small = stages.verifier.network, stages.fitter.outliner.network
+    assert {("fish", network.input_size_px) for network in small} <= threads
