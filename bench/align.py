@@ -180,8 +180,10 @@ def compare_speed(data: Path) -> dict[str, Any]:
         "followed_speedup_vs_dlib": round(costs_us["dlib"] / costs_us["whole_followed_fish"], 2),
         "new_speedup_vs_dlib": round(costs_us["dlib"] / costs_us["whole_new_fish"], 2),
         "aligner": native.name,
-        "stages": cascade.regressor.stages,
-        "trees": cascade.regressor.trees,
+        "stages": large.regressor.stages,
+        "trees": large.regressor.trees,
+        "shipped_stages": cascade.regressor.stages,
+        "shipped_trees": cascade.regressor.trees,
         "fish": len(greys),
         "followed_fish_measured": sum(
             bool(seen and seen.placing and not seen.rejected)

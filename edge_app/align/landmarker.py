@@ -31,17 +31,17 @@ from edge_app.records import Facing
 _WIDE_STARTS = ((1, 0, 0, 0), (1, 0.2, 0, 0), (1, -0.2, 0, 0), (1.1, 0, 7, 0), (0.9, 0, 0, 0))
 _NARROW_STARTS = (
     (1, 0, 0, 0),
-    (0.92, 0.04, 6, 1),
-    (0.92, -0.04, 6, -1),
-    (1.06, 0, -4.5, 0),
-    (0.94, 0, -5, 0),
-    (1.06, 0.04, 4.5, -2),
-    (0.97, -0.04, 0, 2),
+    (0.94, 0.03, 4.5, 0.75),
+    (0.94, -0.03, 4.5, -0.75),
+    (1.045, 0, -3.375, 0),
+    (0.955, 0, -3.75, 0),
+    (1.045, 0.03, 3.375, -1.5),
+    (0.9775, -0.03, 0, 1.5),
 )
 _KEPT_STARTS = 5
 _FOLLOWING_STARTS = ((1, 0, 0, 0), (0.96, 0.02, 3, 0.5), (1.03, 0.02, 2, -1))
 """A followed fish lies close to the mean shape, and bolder starts would only miss it."""
-_FOLLOWING_SCATTER = 0.8
+_FOLLOWING_SCATTER = 0.87
 """They end about this far apart, for the same fish, as the starts that calibrated the score."""
 _MIN_SCATTER_PX = 0.05
 _FIT_LOG_ODDS = 6.0

@@ -289,7 +289,9 @@ class Fitter:
             placing, seen.rejected = work.best, "bad_fit"
         else:
             placing = work.best if work.is_good else None
-        if placing:
+        if not placing and (best := work.best):
+            seen.is_near_fit = best.is_fitted and best.landmarker is self.landmarker
+        elif placing:
             self._add_landmarks(seen, placing)
             if not seen.outline:
                 at_edge = gates.is_cut(placing.fit.body, frame)

@@ -46,6 +46,8 @@ class Measurement:
     has_outline_lengths: bool = False
     is_carried: bool = False
     """The network did not look: the landmarks took the last outline along, if there was one."""
+    is_near_fit: bool = False
+    """It has no landmarks, but those of the first model came close."""
     facing: Facing | None = None
     expected_error: float = 1.0
     interpolated: bool = False

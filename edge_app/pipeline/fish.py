@@ -18,6 +18,8 @@ from edge_app.track.track import Track
 
 _MAX_STRETCH = 1.2
 _PROVING_FITS = 3
+_MAX_NEAR_FITS = 10
+"""A fit that came close is tried again at the next pass, this many times for one fish."""
 _SAME_FISH_IOU = 0.8
 _SETTLING_LOOKS, _LOOK_EVERY_S = 3, 0.95
 
@@ -34,7 +36,7 @@ class Fish:
         """Whether the frame cut it when last detected, and its whole views without landmarks."""
         self.is_double: bool | None = None
         """Its track is a second one on another's fish. Not known before its first exact view."""
-        self._sure_fits = self._clear_looks = 0
+        self._sure_fits = self._near_fits = self._clear_looks = 0
         self._looked_s = -math.inf
         self.pending: deque[Measurement] = deque()
         """They wait for the evidence, and for the later frames that show whether it was turned."""
@@ -75,6 +77,8 @@ class Fish:
         if not seen.interpolated:
             self.was_cut = seen.rejected == "cut_by_frame"
             self.failures += not self.was_cut
+        if seen.is_near_fit and self._near_fits < _MAX_NEAR_FITS:
+            self.failures, self._near_fits = 0, self._near_fits + 1
         if not seen.is_carried:
             self._clear_looks, self._looked_s = self._clear_looks + 1, time_s
         if seen.rejected:

@@ -35,11 +35,11 @@ def test_a_format_1_file_still_gives_its_result():
     assert aligner.judge(PATCHES, start).item() == -4
 
 
-def test_the_shipped_model_is_m1_within_4_mb_and_saves_as_it_loads(tmp_path):
+def test_the_shipped_model_is_sm_within_2_mb_and_saves_as_it_loads(tmp_path):
     model = load_model(models.LANDMARKS)
     regressor = model.cascade.regressor
-    assert (regressor.stages, regressor.trees, len(model.scheme.points)) == (10, 500, 18)
-    assert models.LANDMARKS.stat().st_size <= 4_000_000
+    assert (regressor.stages, regressor.trees, len(model.scheme.points)) == (10, 192, 18)
+    assert models.LANDMARKS.stat().st_size <= 2_000_000
     save_model(model, tmp_path / "copy.ert")
     assert (tmp_path / "copy.ert").read_bytes() == models.LANDMARKS.read_bytes()
 

@@ -95,7 +95,8 @@ INLINE axis axis_of(const int32_t *terms, int level, int32_t side_px, int top, i
 
 INLINE int is_too_long(int64_t x, int64_t y, int64_t longest) { return x * x + y * y > longest * longest; }
 
-INLINE void cut(cut_loops loops, const ert_frame *frame, const int32_t *view, int top, int bottom, uint8_t *grey) {
+/* What a view's rows from `top` to `bottom` cover. Gives the level. */
+INLINE int cover(const ert_frame *frame, const int32_t *view, int top, int bottom, axis *x, axis *y) {
     int32_t terms[6];
     for (int i = 0; i < 6; i++) {
         const int32_t limit = i % 3 == 2 ? ERT_ORIGIN_LIMIT : ERT_STEP_LIMIT;
@@ -103,8 +104,29 @@ INLINE void cut(cut_loops loops, const ert_frame *frame, const int32_t *view, in
     }
     int level = 0;
     while (is_too_long(terms[0], terms[3], 3 * ONE / 2 << level) || is_too_long(terms[1], terms[4], 5 * ONE / 2 << level)) level++;
-    const axis x = axis_of(terms, level, frame->width, top, bottom), y = axis_of(terms + 3, level, frame->height, top, bottom);
+    *x = axis_of(terms, level, frame->width, top, bottom), *y = axis_of(terms + 3, level, frame->height, top, bottom);
+    return level;
+}
 
+ert_fetcher ert_fetcher_of(const ert_frame *frame, const int32_t *view) {
+    axis x, y;
+    const int level = cover(frame, view, 0, HEIGHT - 1, &x, &y);
+    const ptrdiff_t cell_bytes = frame->channels << level;
+    return (ert_fetcher){frame, level, 2 * y.first, 2 * (y.first + y.count), x.first * cell_bytes, x.count * cell_bytes};
+}
+
+void ert_fetch_row(ert_fetcher *fetcher) {
+    if (fetcher->next >= fetcher->end) return;
+    const uint8_t *row = frame_row(fetcher->frame, fetcher->level, fetcher->next / 2, fetcher->next % 2);
+    for (ptrdiff_t at = 0; at < fetcher->bytes; at += 64) {
+        __builtin_prefetch((const void *)((uintptr_t)row + (uintptr_t)(fetcher->first_byte + at)), 0, 2);
+    }
+    fetcher->next += fetcher->level ? 1 : 2;
+}
+
+INLINE void cut(cut_loops loops, const ert_frame *frame, const int32_t *view, int top, int bottom, uint8_t *grey) {
+    axis x, y;
+    const int level = cover(frame, view, top, bottom, &x, &y);
     ALIGNED uint8_t part[2 * PART_SIDE * (PART_SIDE + SPARE_ROWS) + SPARE_BYTES];
     ALIGNED uint8_t rows[2][PART_SIDE + 64] = {0}, greys[2][RUN_PX] = {0};
     const int32_t stride = (x.count + 64) & ~63;

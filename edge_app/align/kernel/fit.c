@@ -1,10 +1,7 @@
 /* A frame's fish in one call: patches, cascade, judge and vote. */
-#include <stdlib.h>
-#include <string.h>
+#include "patch.h"
 
-#include "ert_paths.h"
-
-#define PLANE_BYTES ((size_t)ERT_PATCH_HEIGHT * ERT_PATCH_WIDTH)
+#define PLANE_BYTES ((size_t)HEIGHT * WIDTH)
 
 void ert_vote(int32_t points, int32_t per_fish, int32_t voters, int16_t *shapes, int64_t *verdicts) {
     const size_t columns = 2 * (size_t)points, starts = (size_t)per_fish, kept = (size_t)voters;
@@ -48,7 +45,8 @@ void ert_fit(const ert_forests *regressor, const ert_forests *judge, ert_path pa
         const int32_t count = fish < ERT_GROUP ? fish : ERT_GROUP;
         for (size_t one = 0; one < (size_t)count; one++, views += 6) {
             ert_cut(path, frame, views, grey);
-            ert_planes(path, grey, patches + one * ERT_PLANES * PLANE_BYTES);
+            ert_fetcher next = one + 1 < (size_t)count ? ert_fetcher_of(frame, views + 6) : (ert_fetcher){0};
+            ert_planes_fetching(path, grey, patches + one * ERT_PLANES * PLANE_BYTES, &next);
             memcpy(moved + one * each * columns, starts, starts_bytes);
         }
         ert_align(regressor, path, patches, count, per_fish, moved);

@@ -82,11 +82,12 @@ INLINE void row_between(bands wide, int y, uint16_t *restrict row) {
 
 /* Turns `edges` into their strength for the local contrast, and blurs that into `plane`. */
 INLINE void edge_plane(uint16_t edges[HEIGHT][WIDTH], cells contrast, const uint16_t down[3],
-                       const uint16_t across[3], int8_t *restrict plane) {
+                       const uint16_t across[3], int8_t *restrict plane, ert_fetcher *fetcher) {
     ALIGNED bands usual;
     ALIGNED uint16_t padded[CELL][WIDTH + 2 * PAD];
     widen(contrast, usual);
     for (int y = 0; y < HEIGHT; y++) {
+        if (y % 2) ert_fetch_row(fetcher);
         row_between(usual, y, padded[0]);
         for (int x = 0; x < WIDTH; x++) edges[y][x] = (uint16_t)divided(330 * edges[y][x], (uint16_t)(edges[y][x] + padded[0][x]));
     }
@@ -106,7 +107,7 @@ INLINE void edge_plane(uint16_t edges[HEIGHT][WIDTH], cells contrast, const uint
     }
 }
 
-INLINE void planes(const uint8_t (*grey)[WIDTH], int8_t *restrict patch) {
+INLINE void planes(const uint8_t (*grey)[WIDTH], int8_t *restrict patch, ert_fetcher *fetcher) {
     ALIGNED uint16_t level[HEIGHT][WIDTH + 2 * PAD], along[HEIGHT][WIDTH], across[HEIGHT][WIDTH];
     ALIGNED uint16_t padded[CELL][WIDTH + 2 * PAD];
     ALIGNED bands sums[3] = {0}, wide[2];
@@ -115,6 +116,7 @@ INLINE void planes(const uint8_t (*grey)[WIDTH], int8_t *restrict patch) {
     for (int top = 0; top < HEIGHT; top += CELL) {
         for (int y = top; y < top + CELL; y++) {
             uint16_t *row = padded[y - top] + PAD;
+            if (y % 2) ert_fetch_row(fetcher);
             FIVE_ROWS(uint8_t, grey, y, HEIGHT);
             for (int x = 0; x < WIDTH; x++) row[x] = (uint16_t)DOWN(grey, y, x, 114, 61, 10) >> 1;
             mirror_ends(row, WIDTH);
@@ -125,6 +127,7 @@ INLINE void planes(const uint8_t (*grey)[WIDTH], int8_t *restrict patch) {
         }
     }
     for (int y = 0; y < HEIGHT; y++) {
+        if (y % 2) ert_fetch_row(fetcher);
         const uint16_t *up = level[mirrored(y - 1, HEIGHT)] + PAD, *here = level[y] + PAD, *down = level[mirrored(y + 1, HEIGHT)] + PAD;
 #pragma GCC ivdep
         for (int x = 0; x < WIDTH; x++) {
@@ -146,16 +149,21 @@ INLINE void planes(const uint8_t (*grey)[WIDTH], int8_t *restrict patch) {
     }
     widen(means[0], wide[0]), widen(spread, wide[1]);
     for (int y = 0; y < HEIGHT; y++) {
+        if (y % 2) ert_fetch_row(fetcher);
         row_between(wide[0], y, padded[0]), row_between(wide[1], y, padded[1]);
         for (int x = 0; x < WIDTH; x++) {
             const int16_t detail = (int16_t)(level[y][x + PAD] - padded[0][x]);
             patch[y * WIDTH + x] = (int8_t)divided(128 * detail, (uint16_t)(abs(detail) + padded[1][x]));
         }
     }
-    edge_plane(along, means[1], (const uint16_t[]){48, 22, 2}, (const uint16_t[]){12762, 10218, 5246}, patch + HEIGHT * WIDTH);
-    edge_plane(across, means[2], (const uint16_t[]){31, 23, 10}, (const uint16_t[]){13948, 10376, 4270}, patch + 2 * HEIGHT * WIDTH);
+    edge_plane(along, means[1], (const uint16_t[]){48, 22, 2}, (const uint16_t[]){12762, 10218, 5246}, patch + HEIGHT * WIDTH, fetcher);
+    edge_plane(across, means[2], (const uint16_t[]){31, 23, 10}, (const uint16_t[]){13948, 10376, 4270}, patch + 2 * HEIGHT * WIDTH, fetcher);
 }
 
-FOR_EACH_PATH(planes, (const uint8_t *grey, int8_t *patch), ((const void *)grey, patch))
+FOR_EACH_PATH(planes, (const uint8_t *grey, int8_t *patch, ert_fetcher *fetcher), ((const void *)grey, patch, fetcher))
 
-void ert_planes(ert_path path, const uint8_t *grey, int8_t *patch) { planes_on(path, grey, patch); }
+void ert_planes_fetching(ert_path path, const uint8_t *grey, int8_t *patch, ert_fetcher *fetcher) {
+    planes_on(path, grey, patch, fetcher);
+}
+
+void ert_planes(ert_path path, const uint8_t *grey, int8_t *patch) { planes_on(path, grey, patch, &(ert_fetcher){0}); }
