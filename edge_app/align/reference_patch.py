@@ -59,9 +59,8 @@ def _halved(image: Image, level: int, columns: range, rows: range) -> Array:
         image[np.ix_((np.array(rows) * side + within).clip(max=height - 1), x)].astype(np.int32)
         for within in (side // 4, side - 1 - side // 4)
     )
-    grey: Array = (upper + lower + 1) >> 1
-    if image.ndim == 3:
-        grey = (grey @ _GREY + 64) >> 7
+    mean: Array = (upper + lower + 1) >> 1
+    grey: Array = (mean @ _GREY + 64) >> 7 if image.ndim == 3 else mean
     for _ in range(level):
         grey = (grey[:, 0::2] + grey[:, 1::2] + 1) >> 1
     return grey
@@ -97,7 +96,7 @@ def edge_energies(image: Image, view: Array, polygon: Array) -> list[int]:
     rows = np.pad(cut(image, view).astype(np.int64), ((2, 2), (6, 6)), "edge")
     level = (24 * rows[2:-2] + 15 * (rows[1:-3] + rows[3:-1]) + 5 * (rows[:-4] + rows[4:])) >> 3
     slopes = 2 * (level[:, 3:-1] - level[:, 1:-3]) + level[:, 4:] - level[:, :-4]
-    smears = sum(slopes[:, shift : shift + PATCH_WIDTH] for shift in range(9))
+    smears = np.sum([slopes[:, shift : shift + PATCH_WIDTH] for shift in range(9)], axis=0)
     inside = _around(polygon.clip(0, (PATCH_WIDTH - 1, PATCH_HEIGHT - 1)).tolist())
     return [
         int((each[inside] ** 2).sum()) for each in ((slopes[:, 4:-4] + 1) >> 1, (smears + 4) >> 3)

@@ -268,7 +268,11 @@ class Fitter:
         if is_wanted and request.may_search and not work.is_good:
             is_known = outline and gates.is_outlined(outline, box, self.settings)
             polygon = outline.polygon if outline and is_known else None
-            cues = Cues(image, box, self.landmarker.eye_template, polygon)
+            # The eye is the dearest cue and the weakest, so a search on the off chance skips it.
+            is_off_chance = self.method == "fused" and not work.needs_landmarks
+            cues = Cues(
+                image, box, None if is_off_chance else self.landmarker.eye_template, polygon
+            )
             heading = request.rightward_px_per_s / max(box.diagonal, 1.0)
             orientation = orient(cues, self.method, heading)
             fit = self.landmarker.search(

@@ -113,6 +113,27 @@ def test_a_well_fitted_fish_is_outlined_once_a_second_while_it_is_alone(
     assert [fish.fork_length_px > fish.length_px for fish in records] == [True] * len(school)
 
 
+def test_a_fit_that_comes_close_is_tried_again_at_once_but_not_for_ever(stages, monkeypatch):
+    strict = MeasureSettings(max_expected_error=0.005)
+    fitter = dataclasses.replace(stages.fitter, settings=strict, others=())
+    tried_s, now_s, begin = set(), 0.0, fitter.landmarker.begin
+
+    def nearly(*given):
+        tried_s.add(now_s)
+        fits = [dataclasses.replace(fit, expected_error=0.006) for fit in begin(*given)()]
+        return lambda: fits
+
+    monkeypatch.setattr(fitter.landmarker, "begin", nearly)
+    pipeline = Pipeline(
+        dataclasses.replace(stages, fitter=fitter), TrackSettings(), "pen", uuid.uuid4()
+    )
+    for frame in Pen([FISH], 5, (640, 360), 5).frames():
+        now_s = frame.time_s
+        pipeline.feed(frame)
+    assert sum(0.5 < time_s < 2.1 for time_s in tried_s) == 8
+    assert sum(time_s > 3.3 for time_s in tried_s) == 2
+
+
 def test_a_second_box_on_a_fish_or_a_fry_before_it_is_no_overlap():
     fish = Body(BOX, FISH.landmarks(0)[:14], FISH.landmarks(0)[[0, 7]])
     for harmless in (Box(330, 150, 120, 60), BOX.scaled(1.6), Box(425, 170, 40, 15)):
