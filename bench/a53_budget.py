@@ -8,7 +8,6 @@ import os
 os.environ["OPENBLAS_NUM_THREADS"] = "1"  # its idle workers spin
 
 import argparse
-import dataclasses
 import functools
 import itertools
 from collections import Counter
@@ -52,14 +51,14 @@ def decode(video: Path, seconds: float, ledger: Ledger) -> tuple[list[Frame], Bo
 
 def compare_fits(stages: Stages, frame: Frame, ledger: Ledger) -> bool:
     """Ten followed fish in one frame. It also takes the cost of every first call."""
-    fitter, image = stages.fitter, frame.image
+    fitter, image = stages.fitter, frame.pixels
     found = stages.detector.detect(image, 0.2, None)[:FISH]
     seen = fitter.measure(image, [Request(each.box) for each in found])
     requests = [Request(each.box, each, (1.0, 0.5), is_detected=False) for each in seen if each]
     for _ in range(2):
         ledger.take()
         ledger.calls.clear()
-        fitter.measure(frame.pixels, requests)
+        fitter.measure(image, requests)
         spent = by_stage(ledger.take())
     if ledger.calls[NEON] < FISH:
         raise SystemExit(f"only {ledger.calls[NEON]} of the {FISH} fish were followed")
@@ -100,7 +99,7 @@ def with_accelerators(booked: Booked, chosen: Sequence[str]) -> Booked:
     for (thread, stage), count in booked.items():
         replacement = KERNEL if stage == NEON else DPU if stage.endswith(NETWORK) else None
         if stage in chosen if stage in (KERNEL, DPU) else replacement not in chosen:
-            # All three networks share the DPU, so the search has no thread of its own there.
+            # All three networks share the DPU, so with it the analysis has only one thread.
             kept[_PIPELINE if DPU in chosen and thread != _CAMERA else thread, stage] += count
     return kept
 
@@ -125,10 +124,12 @@ def main() -> None:
     config, ledger = load_config(arguments.config), Ledger(arguments.count_file)
     frames, booked = decode(arguments.video, arguments.seconds, ledger)
     both = functools.partial(BothAligners, driver=open_driver(arguments.fabric_file), ledger=ledger)
-    with mock.patch.object(loading, "_aligner_maker", lambda _: both):
+    with (
+        mock.patch("os.sched_getaffinity", lambda _: set(range(CORES))),
+        mock.patch.object(loading, "_aligner_maker", lambda _: both),
+    ):
         stages = loading.load_stages(config, functools.partial(BothNetworks, ledger))
-    is_halved = compare_fits(stages, dataclasses.replace(frames[0]), ledger)
-    with mock.patch("os.sched_getaffinity", lambda _: set(range(CORES))):
+        is_halved = compare_fits(stages, frames[0], ledger)
         booked += analyse(stages, frames, ledger)
 
     duration_s = len(frames) / FPS

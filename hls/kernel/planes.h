@@ -96,13 +96,13 @@ struct StrengthFilter {
     }
 };
 
-template <int II>
+template <int CYCLES>
 static void read_grey(Port jobs, Offset first_word, hls::stream<Run<uint8_t>> &out, Checksum &checksum) {
     jobs.read_request(first_word, FPGA_GREY_WORDS);
     Checksum sum = 0;
 grey:
     for (int i = 0; i < FPGA_GREY_WORDS; i++) {
-#pragma HLS PIPELINE II = II
+#pragma HLS PIPELINE II = CYCLES
         const Word word = jobs.read();
         Run<uint8_t> run;
         unpack(word, run.at);

@@ -16,8 +16,8 @@ struct Run {
 };
 
 // A Filter has the types In, Between and Out, and the functions `down` and `across`, which each
-// take TAPS values. The output lags the input by two rows and a run.
-template <class Filter, int ROWS, int II, int SIZE>
+// take TAPS values. A run takes CYCLES, and the output lags the input by two rows and a run.
+template <class Filter, int ROWS, int CYCLES, int SIZE>
 static void slide(hls::stream<Run<typename Filter::In, SIZE>> &in,
                   hls::stream<Run<typename Filter::Out, SIZE>> &out) {
     static_assert(SIZE >= TAPS / 2, "a pixel's neighbours lie in the runs beside its own");
@@ -33,7 +33,7 @@ static void slide(hls::stream<Run<typename Filter::In, SIZE>> &in,
 slide:
     for (int step = 0; step <= (ROWS + 2) * ROW_WORDS; step++) {
         // A column of the RAMs is read again only a whole row later.
-#pragma HLS PIPELINE II = II
+#pragma HLS PIPELINE II = CYCLES
 #pragma HLS DEPENDENCE variable = above inter RAW distance = ROW_WORDS true
         Run<typename Filter::In, SIZE> rows[TAPS];
 #pragma HLS ARRAY_PARTITION variable = rows complete
