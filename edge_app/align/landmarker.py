@@ -72,6 +72,9 @@ class Start(NamedTuple):
     def shifted(self, by_px: complex) -> "Start":
         return Start(self.centre + by_px, self.right, self.down, self.facing)
 
+    def scaled(self, factor: float) -> "Start":
+        return Start(self.centre, factor * self.right, factor * self.down, self.facing)
+
 
 @dataclass(eq=False, slots=True)
 class Fit:

@@ -59,8 +59,9 @@ def _halved(image: Image, level: int, columns: range, rows: range) -> Array:
         image[np.ix_((np.array(rows) * side + within).clip(max=height - 1), x)].astype(np.int32)
         for within in (side // 4, side - 1 - side // 4)
     )
-    mean: Array = (upper + lower + 1) >> 1
-    grey: Array = (mean @ _GREY + 64) >> 7 if image.ndim == 3 else mean
+    grey: Array = (upper + lower + 1) >> 1
+    if image.ndim == 3:
+        grey = (grey @ _GREY + 64) // 128
     for _ in range(level):
         grey = (grey[:, 0::2] + grey[:, 1::2] + 1) >> 1
     return grey

@@ -31,6 +31,7 @@ _SURE_ERROR = 0.014
 """The first model learnt from people's points. A fit this good by it needs no second opinion."""
 _UNDOUBTED_ERROR = 0.009
 """Not even a sure outline overrules a fit of it that is this good."""
+_OTHER_SIZES = 0.95, 1.05
 _SLIM_DEPTH_RATIO = 1.35
 _MAX_DEPTH_RATIO = 1.55
 """A model is tried on bodies up to this much deeper or slimmer than its own."""
@@ -105,14 +106,14 @@ class Fitter:
 
         None is for a fish that could be neither followed nor searched for.
         """
-        frame, grey = Box.of_image(image), for_grey(image)
+        frame = Box.of_image(image)
         works = [_Work(each, frame, self.needs_landmarks or each.is_proven) for each in requests]
         followed: dict[Landmarker, list[_Job]] = {}
         for work in works:
             if work.request.last and (last := work.request.last.placing):
                 start = last.fit.start.shifted(complex(*work.request.shift_px))
                 followed.setdefault(last.landmarker, []).append((work, start))
-        self._align(grey, followed, is_following=True)
+        self._align(for_grey(image), followed, is_following=True)
         unseen = [work for work in works if not self._carry(work)]
         outlines = self.crew.map(functools.partial(self._outline, image), unseen)
         for work, outline in zip(unseen, outlines, strict=True):
@@ -120,13 +121,7 @@ class Fitter:
         for work in works:
             work.is_good = work.is_good and self._is_upheld(work)
         if unfitted := [work for work in works if not work.is_good]:
-            started: dict[Landmarker, list[_Job]] = {model: [] for model in self.landmarkers}
-            for work in unfitted:
-                for model, start in self._starts(work):
-                    started[model].append((work, start))
-            self._align(grey, started, is_following=False)
-            for work in unfitted:
-                self._search_blindly(image, work)
+            self._fit_afresh(image, unfitted)
         return [self._judge(image, work) if work.outline or work.best else None for work in works]
 
     def search(self, image: Pixels, box: Box) -> Measurement:
@@ -157,6 +152,27 @@ class Fitter:
     @functools.cached_property
     def _mean_fish(self) -> dict[Landmarker, MeanFish]:
         return {each: MeanFish(each.mean, each.scheme) for each in self.landmarkers}
+
+    def _fit_afresh(self, image: Pixels, works: list[_Work]) -> None:
+        """From the outline, then from the box, and last from a shorter and a longer outline."""
+        grey, started = for_grey(image), {model: list[_Job]() for model in self.landmarkers}
+        for work in works:
+            for model, start in self._starts(work):
+                started[model].append((work, start))
+        self._align(grey, started, is_following=False)
+        for work in works:
+            self._search_blindly(image, work)
+        resized = [
+            (work, start.scaled(factor))
+            for work, start in started[self.landmarker]
+            if self._is_near_fit(work) and not work.request.last  # others get a next frame
+            for factor in _OTHER_SIZES
+        ]
+        self._align(grey, {self.landmarker: resized}, is_following=False)
+
+    def _is_near_fit(self, work: _Work) -> bool:
+        best = None if work.is_good else work.best
+        return bool(best and best.is_fitted and best.landmarker is self.landmarker)
 
     def _align(self, image: Image, jobs: dict[Landmarker, list[_Job]], is_following: bool) -> None:
         """A doubtful fit is refined once more. Every model begins before any is waited for."""
@@ -293,9 +309,8 @@ class Fitter:
             placing, seen.rejected = work.best, "bad_fit"
         else:
             placing = work.best if work.is_good else None
-        if not placing and (best := work.best):
-            seen.is_near_fit = best.is_fitted and best.landmarker is self.landmarker
-        elif placing:
+        seen.is_near_fit = not placing and self._is_near_fit(work)
+        if placing:
             self._add_landmarks(seen, placing)
             if not seen.outline:
                 at_edge = gates.is_cut(placing.fit.body, frame)
