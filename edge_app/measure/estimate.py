@@ -14,7 +14,7 @@ _FRAMES_PER_INDEPENDENT = 3
 _OWN_SD = {
     ("landmarks", False): (0.012, 1.3),
     ("landmarks", True): (0.045, 4.5),
-    ("outline", False): (0.025, 1.6),
+    ("outline", False): (0.025, 2.0),
     ("outline", True): (0.09, 2.5),
 }
 """By method, for a length and for a height: the least, and how many times the expected error."""

@@ -5,7 +5,7 @@ import math
 from edge_app.align.landmarker import Fit
 from edge_app.config.measure import MeasureSettings
 from edge_app.geometry import Box
-from edge_app.orient.outline import BACK, FORK, Outline
+from edge_app.orient.outline import BACK, FORK, SNOUT, Outline
 from edge_app.records import Rejection
 
 # This near the frame's edge for its size, a fitted body or a loose box is taken to touch it.
@@ -22,6 +22,10 @@ _MIN_BOX_SHARE, _MAX_BOX_SHARE = 0.6, 1.5
 _BOX_SLACK_SHARE = 0.1
 _MIN_BOX_IOU = 0.5
 _MIN_FISH, _MIN_WHOLE = 0.5, 0.7
+_SURELY_WHOLE = 0.85
+"""The tail's tips of such a close-up may reach the very edge."""
+_FORK_EDGE_SHARE = 0.012
+"""A tail that the edge has cut off passes for a square one."""
 _MIN_SIDE_ON, _MIN_STEREO_SIDE_ON = 0.85, 0.1
 _SURE_OUTLINE_ERROR = 0.027
 _UPRIGHT_RAD, _MIN_UPRIGHT_TAIL_SHARE = math.radians(50), 0.16
@@ -71,7 +75,12 @@ def runs_out_of_frame(outline: Outline, box: Box, frame: Box) -> bool:
         return False
     ends = Box.around(outline.ends[:BACK] + 0.5)
     if _is_close_up(outline, frame):
-        return ends.touches_edge(frame, _CLOSE_UP_EDGE_SHARE)
+        snout, fork = (Box(*(outline.ends[end] + 0.5).tolist(), 0, 0) for end in (SNOUT, FORK))
+        return (
+            ends.touches_edge(frame, 0 if outline.whole >= _SURELY_WHOLE else _CLOSE_UP_EDGE_SHARE)
+            or snout.touches_edge(frame, _CLOSE_UP_EDGE_SHARE)
+            or fork.touches_edge(frame, _FORK_EDGE_SHARE)
+        )
     return is_cut(ends, frame)
 
 

@@ -6,7 +6,7 @@ from functools import cached_property
 import cv2
 import numpy as np
 
-from edge_app.arrays import Array, Image, Points
+from edge_app.arrays import Array, Image, Pixels, Points
 from edge_app.detect.tensors import shrink
 from edge_app.geometry import Box
 
@@ -23,7 +23,7 @@ class Cues:
     """Each cue is computed when first asked for."""
 
     def __init__(
-        self, image: Image, box: Box, eye_template: Image | None, outline: Points | None = None
+        self, image: Pixels, box: Box, eye_template: Image | None, outline: Points | None = None
     ) -> None:
         """An `outline` takes the place of the paper's threshold."""
         rows, columns = image.shape[:2]

@@ -6,19 +6,25 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
-from edge_app.arrays import Array, Image, Points
+from edge_app.arrays import Array, Pixels
 from edge_app.detect.litert import Network
-from edge_app.detect.tensors import STRIDE_PX, sigmoid
-from edge_app.geometry import Box, as_complex, transform_points
+from edge_app.detect.tensors import STRIDE_PX
+from edge_app.geometry import Box, as_complex
 from edge_app.orient.outline import BACK, BASE, FORK, LOWER_TIP, POINTS, SNOUT, UPPER_TIP, Outline
-from edge_app.orient.view import VIEW_SIZE_PX, corners, view_input, view_of_box, view_of_fish, warp
+from edge_app.orient.view import VIEW_SIZE_PX, look_at, view_of_box, view_of_fish
 
 OFFSET_UNIT_PX = 8.0
 CELL_CENTRES_PX = np.dstack(
     np.meshgrid(*(np.arange((STRIDE_PX - 1) / 2, side, STRIDE_PX) for side in VIEW_SIZE_PX))
 )
-_CELLS = CELL_CENTRES_PX.reshape(-1, 2).astype(np.float32)
-_APART_PX = np.linalg.norm(_CELLS[:, None] - _CELLS, axis=2)
+_CELLS: list[complex] = as_complex(CELL_CENTRES_PX.reshape(-1, 2)).tolist()
+_PLACES = np.array([(cell.real, cell.imag, 1) for cell in _CELLS], np.float32)
+_ROWS = len(CELL_CENTRES_PX)
+_SUBCELLS = (
+    np.arange(4 * len(_CELLS)).reshape(_ROWS, -1, 2, 2).swapaxes(1, 2).reshape(2 * _ROWS, -1)
+)
+"""Where each pixel of the mask is in its output, which has two by two of them to a cell."""
+_APART_PX = np.abs(np.subtract.outer(_CELLS, _CELLS))
 _IS_NEAR = (_APART_PX < 1.5 * STRIDE_PX).astype(np.float32)
 _MIN_LENGTH_PX = 40
 _STRAY_PX = 6.0
@@ -26,8 +32,6 @@ _STRAY_PX = 6.0
 _SETTLED_SHARE = 0.06
 _MASK_SHORTFALL = -0.003, 0.014
 """By this share of the length, a mask tends to stop short of the snout and of the tail's tip."""
-_BASE_SHIFT = 0.09
-"""Labellers put the tail's base where the scales end, a little behind the network's."""
 _FIN = [FORK, UPPER_TIP, LOWER_TIP]
 _MIN_FISH = 0.1
 _POLYGON_TOLERANCE_PX = 0.9
@@ -39,35 +43,37 @@ class Outliner:
     def __init__(self, network: Network) -> None:
         self.network = network
 
-    def find(self, image: Image, box: Box) -> Outline:
+    def find(self, image: Pixels, box: Box) -> Outline:
         """A first look finds the pose, and a second, levelled one measures."""
         first = self._look(image, view_of_box(box))
         return _joined(self.follow(image, first), first) if first.fish > _MIN_FISH else first
 
-    def follow(self, image: Image, last: Outline, box: Box | None = None) -> Outline:
+    def follow(self, image: Pixels, last: Outline, box: Box | None = None) -> Outline:
         """`last` is where the fish should be. A detector's `box` gives a second opinion."""
         seen = self._look(image, _view_of(last))
         if seen.fish > _MIN_FISH and not _agree(seen, last):
             seen = self._look(image, _view_of(seen))
         return _joined(seen, self._look(image, view_of_box(box))) if box else seen
 
-    def _look(self, image: Image, to_view: Array) -> Outline:
-        frame = transform_points(to_view, corners(Box.of_image(image)))
-        tensor = view_input(warp(image, to_view, VIEW_SIZE_PX), frame)
-        mask, heat, offset, spread, view = self.network.run(tensor)
+    def _look(self, image: Pixels, to_view: Array) -> Outline:
+        """So few points are quicker as Python's complex numbers than as arrays."""
+        mask, heat, offset, spread, view = self.network.run(look_at(image, to_view))
         ends, misses_px = _points(heat, offset, spread)
-        error = sum(misses_px[:BACK].tolist()) / BACK / max(math.dist(ends[SNOUT], ends[BASE]), 1)
-        to_frame = cv2.invertAffineTransform(to_view)
+        error = sum(misses_px[:BACK]) / BACK / max(abs(ends[SNOUT] - ends[BASE]), 1)
         polygon = _polygon(mask, ends)
-        ends = _met(ends, polygon)
-        ends[BASE] += _BASE_SHIFT * (ends[FORK] - ends[BASE])
-        ends, polygon = (transform_points(to_frame, each) for each in (ends, polygon))
-        return Outline(ends, polygon, min(error, 1.0), *sigmoid(view.ravel()).tolist())
+        _meet(ends, polygon)
+        (cos, _, x), (sin, _, y) = to_view.tolist()
+        origin, scale = complex(x, y), 1 / complex(cos, sin)
+        points = np.array([(each - origin) * scale for each in ends + polygon])
+        points = points.view(float).reshape(-1, 2)
+        verdicts = [1 / (1 + math.exp(-logit)) for logit in view.tolist()[0][0]]
+        return Outline(points[: len(POINTS)], points[len(POINTS) :], min(error, 1.0), *verdicts)
 
 
 def _agree(one: Outline, other: Outline) -> bool:
-    apart_px = np.abs(one.ends - other.ends)[:BACK].max()
-    return bool(apart_px < _SETTLED_SHARE * one.lengths_px["total_length"])
+    ways = [one.places[end] - other.places[end] for end in range(BACK)]
+    apart_px = max([max(abs(way.real), abs(way.imag)) for way in ways])
+    return apart_px < _SETTLED_SHARE * one.lengths_px["total_length"]
 
 
 def _joined(seen: Outline, other: Outline) -> Outline:
@@ -78,17 +84,15 @@ def _joined(seen: Outline, other: Outline) -> Outline:
     return replace(seen, ends=seen.ends + share * (other.ends - seen.ends))
 
 
-def _met(ends: Points, polygon: Points) -> Points:
+def _meet(ends: list[complex], polygon: list[complex]) -> None:
     """So do the points and the mask: the snout and the tail fin go half way to the mask's ends."""
-    places = as_complex(ends).tolist()
-    span = max((places[end] - places[SNOUT] for end in _FIN), key=abs)
-    reach = ((as_complex(polygon) - places[SNOUT]) * span.conjugate()).real.tolist()
-    length_px = max(abs(span), 1)
-    gaps = min(reach) / length_px**2, max(reach) / length_px**2 - 1
+    snout = ends[SNOUT]
+    span = max([ends[end] - snout for end in _FIN], key=abs) or 1
+    reach = [((corner - snout) / span).real for corner in polygon]
+    gaps = min(reach), max(reach) - 1
     for gap, shortfall, moved in zip(gaps, _MASK_SHORTFALL, ([SNOUT], _FIN), strict=True):
         for end in moved if abs(gap + shortfall) < _SETTLED_SHARE else ():
-            places[end] += (gap + shortfall) / 2 * span
-    return np.array(places).view(float).reshape(-1, 2)
+            ends[end] += (gap + shortfall) / 2 * span
 
 
 def _view_of(outline: Outline) -> Array:
@@ -96,30 +100,37 @@ def _view_of(outline: Outline) -> Array:
     return view_of_fish(ends[SNOUT], ends[BASE], np.concatenate([ends, outline.polygon]))
 
 
-def _points(heat: Array, offset: Array, spread: Array) -> tuple[Points, Array]:
+def _points(heat: Array, offset: Array, spread: Array) -> tuple[list[complex], list[float]]:
     """Each point in the view, by the vote of the cells round its peak, and its likely miss."""
-    logits = heat.reshape(-1, len(POINTS)).T.copy()  # along rows, all below is faster
-    odds = np.exp(logits - logits.max(axis=1, keepdims=True))
-    total, peaks = odds.sum(axis=1), odds.argmax(axis=1)
-    if _APART_PX[peaks[SNOUT], peaks[1:BACK]].min() < _MIN_LENGTH_PX:  # either end may be the head
-        peaks[1:BACK] = (odds[1:BACK] * (_APART_PX[peaks[SNOUT]] >= _MIN_LENGTH_PX)).argmax(axis=1)
-    votes = odds * _IS_NEAR[peaks]
-    near = votes.sum(axis=1) + 1e-20
-    votes /= near[:, None]
-    own = np.arange(len(POINTS))
-    ways = (votes @ offset.reshape(len(_CELLS), -1)).reshape(len(POINTS), -1, 2)[own, own]
-    misses_px = np.exp((votes @ spread.reshape(len(_CELLS), -1)).diagonal())
-    points = (votes @ _CELLS + OFFSET_UNIT_PX * ways).astype(float)
-    return points, misses_px + _STRAY_PX * (1 - near / total) ** 2
+    odds = np.exp(heat.reshape(len(_CELLS), -1).T, order="C")
+    peaks = odds.argmax(axis=1).tolist()
+    snout = _CELLS[peaks[SNOUT]]
+    if min([abs(_CELLS[peak] - snout) for peak in peaks[1:BACK]]) < _MIN_LENGTH_PX:
+        # Either end may be the head, but not both.
+        is_far = _APART_PX[peaks[SNOUT]] >= _MIN_LENGTH_PX
+        peaks[1:BACK] = (odds[1:BACK] * is_far).argmax(axis=1).tolist()
+    votes = odds * _IS_NEAR.take(peaks, axis=0)
+    ways = votes.dot(offset.reshape(len(_CELLS), -1)).tolist()
+    spreads = votes.dot(spread.reshape(len(_CELLS), -1)).tolist()
+    sums = zip(votes.dot(_PLACES).tolist(), odds.dot(_PLACES).tolist(), strict=True)
+    points, misses_px = [], []
+    for n, ((x, y, near), (_, _, total)) in enumerate(sums):
+        points.append(
+            (complex(x, y) + OFFSET_UNIT_PX * complex(*ways[n][2 * n : 2 * n + 2])) / near
+        )
+        misses_px.append(math.exp(spreads[n][n] / near) + _STRAY_PX * (1 - near / total) ** 2)
+    return points, misses_px
 
 
-def _polygon(mask: Array, ends: Points) -> Points:
+def _polygon(mask: Array, ends: list[complex]) -> list[complex]:
     """The edge of the mask's largest part or, if the mask is empty, the hull of the ends."""
-    rows, columns = mask.shape[:2]
-    fine = mask.reshape(rows, columns, 2, 2).transpose(0, 2, 1, 3).reshape(2 * rows, 2 * columns)
-    inside = (cv2.resize(fine, VIEW_SIZE_PX) > 0).view(np.uint8)
-    parts = cv2.findContours(inside, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
-    largest = max(parts, key=cv2.contourArea, default=None)
-    if largest is None or cv2.contourArea(largest) < _MIN_LENGTH_PX:
-        return np.asarray(cv2.convexHull(ends.astype(np.float32))[:, 0], float)
-    return np.asarray(cv2.approxPolyDP(largest, _POLYGON_TOLERANCE_PX, True)[:, 0], float)
+    inside = cv2.resize(mask.take(_SUBCELLS), VIEW_SIZE_PX) > 0
+    parts = cv2.findContours(inside.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
+    area, largest = max(
+        [(cv2.contourArea(part), n) for n, part in enumerate(parts)], default=(0, 0)
+    )
+    if area < _MIN_LENGTH_PX:
+        corners = cv2.convexHull(np.array([(end.real, end.imag) for end in ends], np.float32))
+    else:
+        corners = cv2.approxPolyDP(parts[largest], _POLYGON_TOLERANCE_PX, True)
+    return [complex(x, y) for ((x, y),) in corners.tolist()]

@@ -5,7 +5,7 @@ import math
 import cv2
 import numpy as np
 
-from edge_app.arrays import Array, Image, Points
+from edge_app.arrays import Array, Image, Pixels, Points
 from edge_app.detect.tensors import standardise
 from edge_app.geometry import Box, similarity_matrix, transform_points
 
@@ -27,11 +27,13 @@ def view_of_box(box: Box) -> Array:
 
 def view_of_fish(snout: Points, tail: Points, body: Points) -> Array:
     """Levels a fish by the smaller turn, and fits in all the points of its `body`."""
-    dx, dy = (tail - snout).tolist()
+    (x, y), (tail_x, tail_y) = snout.tolist(), tail.tolist()
+    dx, dy = tail_x - x, tail_y - y
     turn_rad = -math.atan2(dy, dx) if dx > 0 else -math.atan2(-dy, -dx)
-    level = Box.around(transform_points(similarity_matrix((0, 0), (0, 0), 1, turn_rad), body))
-    scale = _fitting(level.w, level.h)
-    x, y = level.centre
+    cos, sin, points = math.cos(turn_rad), math.sin(turn_rad), body.tolist()
+    along, down = [cos * x - sin * y for x, y in points], [sin * x + cos * y for x, y in points]
+    left, right, top, bottom = min(along), max(along), min(down), max(down)
+    scale, x, y = _fitting(right - left, bottom - top), (left + right) / 2, (top + bottom) / 2
     centre = VIEW_CENTRE[0] - scale * x, VIEW_CENTRE[1] - scale * y
     return similarity_matrix((0, 0), centre, scale, turn_rad)
 
@@ -40,13 +42,31 @@ def _fitting(width_px: float, height_px: float) -> float:
     return min(_ROOM_PX[0] / max(width_px, 1), _ROOM_PX[1] / max(height_px, 1))
 
 
-def warp(image: Image, to_view: Array, size_px: tuple[int, int]) -> Image:
+def look_at(image: Pixels, to_view: Array) -> Array:
+    """The network's input."""
+    view, is_inside = _warped(image, to_view, VIEW_SIZE_PX)
+    if is_inside:
+        return standardise(view)
+    rows, columns = image.shape[:2]
+    return view_input(view, transform_points(to_view, corners(Box(0, 0, columns, rows))))
+
+
+def warp(image: Pixels, to_view: Array, size_px: tuple[int, int]) -> Image:
     """Without aliasing, and touching only the pixels needed. It repeats the frame's edge."""
-    to_frame = cv2.invertAffineTransform(to_view)
-    (a, b, x), (c, d, y) = to_frame.tolist()
+    return _warped(image, to_view, size_px)[0]
+
+
+def _warped(image: Pixels, to_view: Array, size_px: tuple[int, int]) -> tuple[Image, bool]:
+    """Also whether all of it lies in the frame."""
+    (d, b, across), (c, a, down) = to_view.tolist()
+    area = a * d - b * c or 1
+    a, b, c, d = a / area, -b / area, -c / area, d / area
+    x, y = -a * across - b * down, -c * across - d * down
+    rows, columns = image.shape[:2]
     step_px, (width, height) = math.hypot(a, c), size_px
-    left, right = _span(x, a * width, b * height, step_px, image.shape[1])
-    top, bottom = _span(y, c * width, d * height, step_px, image.shape[0])
+    left, right = _span(x, a * width, b * height, step_px, columns)
+    top, bottom = _span(y, c * width, d * height, step_px, rows)
+    is_inside = 0 < left < right < columns - 1 and 0 < top < bottom < rows - 1
     part = image[top : bottom + 1, left : right + 1]
     x, y, shrunk = x - left, y - top, 1
     while step_px > _MAX_STEP_PX * shrunk and min(part.shape[:2]) > 1:
@@ -55,7 +75,8 @@ def warp(image: Image, to_view: Array, size_px: tuple[int, int]) -> Image:
         x, y, shrunk = x / 2 - 0.25, y / 2 - 0.25, 2 * shrunk
     to_frame = np.array([[a / shrunk, b / shrunk, x], [c / shrunk, d / shrunk, y]])
     flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-    return cv2.warpAffine(part, to_frame, size_px, flags=flags, borderMode=cv2.BORDER_REPLICATE)
+    view = cv2.warpAffine(part, to_frame, size_px, flags=flags, borderMode=cv2.BORDER_REPLICATE)
+    return view, is_inside
 
 
 def _span(start: float, across: float, down: float, margin: float, side_px: int) -> tuple[int, int]:
@@ -73,8 +94,5 @@ def view_input(view: Image, frame_corners: Points) -> Array:
     """int8, and blank beyond the frame, whose corners are given in the view."""
     tensor, (height, width) = standardise(view), view.shape[:2]
     edge = np.rint(frame_corners - 0.5).astype(np.int32)
-    own = ((x, y) for x in (-1, width) for y in (-1, height))
-    if all(cv2.pointPolygonTest(edge, corner, False) > 0 for corner in own):
-        return tensor
     inside = cv2.fillConvexPoly(np.zeros((height, width), np.uint8), edge, (1,))
     return cv2.copyTo(tensor, inside)

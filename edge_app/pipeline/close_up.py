@@ -18,6 +18,8 @@ _FILLED_SHARE = 0.88
 _MIN_SCORE, _SURE_SCORE = 0.8, 0.98
 _SAME_FISH_IOU = 0.5
 _PART_SHARE = 0.8
+_FIN_SHARE = 0.3
+"""A box this small on the outline is a fin, unless it surely holds a fish of its own."""
 
 
 def with_close_up(stages: Stages, image: Image, found: list[Detection]) -> list[Detection]:
@@ -44,7 +46,11 @@ def with_close_up(stages: Stages, image: Image, found: list[Detection]) -> list[
 
     def is_part(box: Box) -> bool:
         is_inside = box.intersection(body).area > _PART_SHARE * box.area
-        return is_inside and cv2.pointPolygonTest(polygon, box.centre, False) >= 0
+        inward_px = cv2.pointPolygonTest(polygon, box.centre, True)
+        if is_inside and inward_px >= 0:
+            return True
+        may_be_fin = -2 * inward_px < box.diagonal < _FIN_SHARE * body.diagonal
+        return may_be_fin and not gates.is_sure(stages.fitter.outliner.find(image, box))
 
     others = [each for each in found if each not in same and not is_part(each.box)]
     # An outline that runs between sure fish has joined them into one.

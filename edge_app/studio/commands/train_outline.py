@@ -20,9 +20,15 @@ from edge_app.studio.labels.files import read_labels
 from edge_app.studio.landmarks.material import training_fishes
 from edge_app.studio.landmarks.reshape import write_cutouts
 from edge_app.studio.landmarks.transfer import Level, clearest, transferred
-from edge_app.studio.outline.examples import landmarked_examples, outlined_examples
+from edge_app.studio.outline.examples import (
+    landmarked_examples,
+    outlined_examples,
+    scenery_examples,
+)
+from edge_app.studio.outline.painted import painted_fish
 from edge_app.studio.outline.samples import Sampler
 
+_MOST_PAINTED = 2500
 _CROP_FILL = 0.8
 _FILM_STEP = 3
 """Neighbouring frames show the same fish in the same pose."""
@@ -33,6 +39,7 @@ def configure_outline(add: Options) -> None:
     add.path("--drawn LABELS...", "COCO labels with outlines that people drew")
     add.path("--segmented LABELS...", "COCO labels with outlines that a model made")
     add.path("--landmarked CUTOUTS...", "cut-out fish with the shipped 18 points, facing left")
+    add.path("--scenery BOXES...", "pictures whose fish are boxed, to paste fish into their gaps")
     add.path(
         "--out FILE",
         "the int8 .tflite; float .safetensors go beside it, as checkpoints too",
@@ -43,6 +50,9 @@ def configure_outline(add: Options) -> None:
         "float weights of a detector or an outline network (default: the ImageNet backbone)",
     )
     add.number("--steps N", 0, 10**7, "0 only exports", default=5000)
+    add.number(
+        "--keep SHARE", 0.0, 1.0, "mix this much of the starting weights back in", default=0.0
+    )
     add.seed()
 
 
@@ -77,8 +87,11 @@ def _train_outline(arguments: argparse.Namespace) -> None:
         raise FishgaugeError(
             "no fish has an outline that shows its tail; give --drawn or --segmented"
         )
+    outlined += [each for path in arguments.scenery for each in scenery_examples(read_labels(path))]
+    rng = np.random.default_rng(arguments.seed)
+    painted = [painted_fish(rng) for _ in range(min(arguments.steps + 10, _MOST_PAINTED))]
     schedule = Schedule(arguments.steps, arguments.seed, arguments.start_from)
-    train_outline(Sampler(landmarked, outlined), schedule, arguments.out)
+    train_outline(Sampler(landmarked, outlined, painted), schedule, arguments.out, arguments.keep)
     print(f"Wrote {arguments.out} and {arguments.out.with_suffix('.safetensors')}")
 
 

@@ -34,9 +34,10 @@ _DEPTH_RANGE = 0.64, 1.1
 """Of the examples' own. One that is not quite side-on looks deeper than it is, never slimmer."""
 _SEARCH_SD_SHARE, _LIKENESS_SD = 0.05, 0.03
 _AGREEING_SHARE, _INNER_AGREEING_SHARE = 0.055, 0.1
-_LOOK_WEIGHT, _END_LOOK_WEIGHT = 0.65, 0.3
+_LOOK_WEIGHT, _INNER_LOOK_WEIGHT = 0.4, 0.8
+_SHARED_WAYS = 3
 _INNER_SHARE = 0.07
-"""An outline says little of a point this far inside it, such as the eye, so its look decides."""
+"""An outline says little of a point this far inside it, such as the eye, so its look leads."""
 _MIN_AGREED_SHARE = 0.8
 _FINE = 4
 
@@ -116,19 +117,33 @@ def transferred(
     looks /= np.linalg.norm(looks, axis=1, keepdims=True)
     is_inner = np.mean([_inward_px(each) for each in examples], axis=0) > _INNER_SHARE * _LENGTH_PX
     agreeing_px = np.where(is_inner, _INNER_AGREEING_SHARE, _AGREEING_SHARE) * _LENGTH_PX
-    weights = np.where(is_inner, 1, _LOOK_WEIGHT)[:, None]
-    weights[list(ends)] = _END_LOOK_WEIGHT
-    for number, fish in enumerate(fishes):
+    weights = np.where(is_inner, _INNER_LOOK_WEIGHT, _LOOK_WEIGHT)[:, None]
+    weights[list(ends)] = 0
+    kept, guesses, offsets = [], [], []
+    for fish in fishes:
         by_outline = np.nanmedian(np.array(bends) @ fish.anchors, axis=0)
-        by_look = _best_places(features(fish.pixels) @ looks.T, by_outline)
-        is_agreed = np.linalg.norm(by_look - by_outline, axis=1) < agreeing_px
-        if is_agreed.mean() < _MIN_AGREED_SHARE or not is_agreed[list(ends)].all():
-            continue
-        points = np.where(is_agreed[:, None], by_outline + weights * (by_look - by_outline), np.nan)
+        offset = _best_places(features(fish.pixels) @ looks.T, by_outline) - by_outline
+        is_agreed = np.linalg.norm(offset, axis=1) < agreeing_px
+        if is_agreed.mean() >= _MIN_AGREED_SHARE and is_agreed[list(ends)].all():
+            kept.append(fish)
+            guesses.append(np.where(is_agreed[:, None], by_outline, np.nan))
+            offsets.append(weights * offset * is_agreed[:, None])
+    if not kept:
+        return
+    placed = np.array(guesses) + _shared_part(np.array(offsets))
+    for number, (fish, points) in enumerate(zip(kept, placed, strict=True)):
         # Every other fish keeps its surroundings, as an outline is never quite the true edge.
         mask = fish.mask
         alpha = np.full_like(mask, 255) if number % 2 else mask
         yield Cutout(np.dstack([fish.pixels, alpha]), Box(*cv2.boundingRect(mask)), points)
+
+
+def _shared_part(offsets: Points) -> Points:
+    """Only their mean and their main ways of varying. In haze, the rest is the features' noise."""
+    flat = offsets.reshape(len(offsets), -1)
+    mean = flat.mean(axis=0)
+    ways = np.linalg.svd(flat - mean, full_matrices=False)[2][:_SHARED_WAYS]
+    return np.asarray(mean + (flat - mean) @ ways.T @ ways).reshape(offsets.shape)
 
 
 def _inward_px(fish: Level) -> list[float]:

@@ -20,7 +20,9 @@ _MIN_FLARE, _MIN_FLARE_PX = 1.12, 4
 _TIP_ANGLE_RAD = math.radians(35)
 # No outline shows the base of the tail. In spiny-rayed fish it lies about this far from the
 # peduncle to the fork, and at about this share of the fork length; the two guesses are averaged.
-_BASE_BEYOND_PEDUNCLE, _STANDARD_PER_FORK = 0.4, 0.885
+_BASE_BEYOND_PEDUNCLE, _STANDARD_PER_FORK = 0.454, 0.895
+_MAX_BEYOND_PEDUNCLE = 0.1
+"""Of the length before it, as on salmon. Both guesses fall too far back in a long or round fin."""
 
 
 class Silhouette:
@@ -114,7 +116,8 @@ def _ends(mask: Array, neck: Points) -> Points | None:
     notch = (middle - rear) @ (span[1], -span[0]) / np.linalg.norm(span)
     fork = neck + (_farthest(rear, notch) if notch.max() > 3 else rear.mean(axis=0))
     by_ratio = 1 - (1 - _STANDARD_PER_FORK) * math.dist(snout, fork) / math.dist(neck, fork)
-    base = neck + (fork - neck) * np.clip((_BASE_BEYOND_PEDUNCLE + by_ratio) / 2, 0.1, 0.6)
+    most = min(_MAX_BEYOND_PEDUNCLE * math.dist(snout, neck) / math.dist(neck, fork), 0.64)
+    base = neck + (fork - neck) * min(max((_BASE_BEYOND_PEDUNCLE + by_ratio) / 2, 0.18), most)
     return np.array([snout, base, fork, neck + upper, neck + lower, *_height(mask, snout, base)])
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
+from numpy.random import Generator
 
 from edge_app.arrays import Image, Points
 from edge_app.geometry import Box
@@ -40,6 +41,8 @@ class Example:
     is_clear: bool = False
     """Alone and exactly outlined, so that it can be pasted elsewhere."""
     group: str | None = None
+    alpha: Image | None = None
+    """The opacity of a painted fish, which has no surroundings."""
 
 
 def outlined_examples(labels: LabelSet, is_drawn: bool) -> Iterator[Example]:
@@ -53,11 +56,23 @@ def outlined_examples(labels: LabelSet, is_drawn: bool) -> Iterator[Example]:
             for fish in image.fish:
                 if example := _example(fish, image, pixels, is_drawn):
                     yield example
-            x, y = (rng.random(2) * np.maximum(np.subtract(pixels.shape[1::-1], 200), 0)).tolist()
-            piece = Box(int(x), int(y), 200, 140)
-            if not any(piece.intersection(fish.extent).area for fish in image.fish):
-                scenery = pixels[int(y) : int(y) + 140, int(x) : int(x) + 200].copy()
-                yield Example(scenery, np.empty((0, 2)), group=image.group)
+            yield from _scenery(image, pixels, rng)
+
+
+def scenery_examples(labels: LabelSet) -> Iterator[Example]:
+    """Pieces of boxed stills or films that hold no fish."""
+    rng = np.random.default_rng(0)
+    for images in by_file(labels):
+        for image, pixels in zip(images, read_frames(images), strict=True):
+            yield from _scenery(image, pixels, rng)
+
+
+def _scenery(image: LabelledImage, pixels: Image, rng: Generator) -> Iterator[Example]:
+    x, y = (rng.random(2) * np.maximum(np.subtract(pixels.shape[1::-1], 200), 0)).tolist()
+    piece = Box(int(x), int(y), 200, 140)
+    if not any(piece.intersection(fish.extent).area for fish in image.fish):
+        scenery = pixels[int(y) : int(y) + 140, int(x) : int(x) + 200].copy()
+        yield Example(scenery, np.empty((0, 2)), group=image.group)
 
 
 def landmarked_examples(cutouts: LabelSet) -> Iterator[Example]:

@@ -1,5 +1,6 @@
 """The outline network, and what it is taught."""
 
+import copy
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -13,10 +14,10 @@ from torch.nn import functional
 
 from edge_app.detect.tensors import STRIDE_PX
 from edge_app.errors import FishgaugeError
-from edge_app.orient.outline import OUTLINE_OUTPUTS, POINTS
+from edge_app.orient.outline import FORK, OUTLINE_OUTPUTS, POINTS, SNOUT
 from edge_app.orient.outliner import CELL_CENTRES_PX, OFFSET_UNIT_PX
 from edge_app.studio.nets.export import export_int8
-from edge_app.studio.nets.fit import Schedule, fit, forward, to_batch
+from edge_app.studio.nets.fit import Schedule, fit, forward, save_weights, to_batch
 from edge_app.studio.nets.layers import Add, Conv, Double, Mean, Residual
 from edge_app.studio.nets.networks import DetectorNet
 from edge_app.studio.outline.samples import MASK_STRIDE_PX, Sample, Sampler
@@ -25,6 +26,7 @@ _BATCH_SIZE, _CALIBRATION_VIEWS = 40, 200
 _WIDTH = 64
 _HEAT_SD_PX = 4.5
 _POINT_WEIGHTS = torch.tensor([1.5, 1.5, 1, 1, 1, 0.6, 0.6])
+_ALONG_WEIGHTS = torch.tensor([0.5, 0.5, 0.3, 0.5, 0.5, 0, 0])
 _SUBCELLS = STRIDE_PX // MASK_STRIDE_PX
 
 
@@ -74,7 +76,10 @@ class OutlineNet(nn.Module):
             raise FishgaugeError(f"{path}: not float weights of this network") from error
 
 
-def train_outline(sampler: Sampler, schedule: Schedule, model_path: Path) -> None:
+def train_outline(
+    sampler: Sampler, schedule: Schedule, model_path: Path, kept_share: float = 0.0
+) -> None:
+    """`kept_share` of the starting weights is mixed back in at the end."""
     torch.manual_seed(schedule.seed)
     network = OutlineNet()
     if schedule.start_from:
@@ -86,7 +91,11 @@ def train_outline(sampler: Sampler, schedule: Schedule, model_path: Path) -> Non
         samples = [sampler(rng) for _ in range(_BATCH_SIZE)]
         return _loss(forward(network, to_batch([each.tensor for each in samples])), samples)
 
-    fit(network, batch_loss, schedule, model_path.with_suffix(".safetensors"), with_muon=True)
+    start, weights_path = copy.deepcopy(network), model_path.with_suffix(".safetensors")
+    fit(network, batch_loss, schedule, weights_path, with_muon=True)
+    for name, value in network.named_parameters():
+        value.detach().lerp_(start.get_parameter(name).detach(), kept_share)
+    save_weights(network, weights_path)
     rng = np.random.default_rng(schedule.seed)
     calibration = [sampler(rng).tensor for _ in range(_CALIBRATION_VIEWS)]
     model_path.write_bytes(export_int8(network, calibration, OUTLINE_OUTPUTS))
@@ -121,6 +130,11 @@ def _point_loss(heat: Tensor, offset: Tensor, spread: Tensor, points: Tensor) ->
     miss_px = (miss.square().sum(2) + 0.05).sqrt()
     # The logarithm keeps a wrong label from outweighing many right ones.
     placing = (near * (1 + miss_px / 3).log()).sum(2)
+    # Only a miss along the body changes its lengths.
+    axis = functional.normalize((points[:, FORK] - points[:, SNOUT]).nan_to_num(), dim=1)
+    voted = (logits.softmax(2) * (distance < (1.5 * STRIDE_PX) ** 2))[:, :, None]
+    along_px = ((voted * miss).sum(3) / (voted.sum(3) + 1e-3) * axis[:, None]).sum(2)
+    placing = placing + _ALONG_WEIGHTS * (1 + (along_px.square() + 0.05).sqrt() / 2).log()
     log_spread = spread.flatten(2).clamp(-3, 4)
     voters = (near + logits.detach().softmax(2)) / 2
     doubting = (voters * (miss_px.detach().clamp(max=20) / log_spread.exp() + log_spread)).sum(2)

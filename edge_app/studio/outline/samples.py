@@ -30,6 +30,8 @@ from edge_app.studio.synth.paste import Cutout, deform, paste
 
 MASK_STRIDE_PX = 4
 _LEVELLED_SHARE = 0.58
+_GUESSED_BASE_SHARE = 0.3
+"""Taught more often, a guess by proportion would win over the look of the tail's base."""
 _NO_FRAME = Box(-1e3, -1e3, 2e3, 2e3)
 
 
@@ -44,15 +46,18 @@ class Sample:
 
 
 class Sampler:
-    def __init__(self, landmarked: Sequence[Example], outlined: Sequence[Example]) -> None:
+    def __init__(
+        self, landmarked: Sequence[Example], outlined: Sequence[Example], painted: Sequence[Example]
+    ) -> None:
         self._scenery = [each for each in outlined if not len(each.outline)]
         self._clear = [each for each in outlined if each.is_clear]
         pointed = [each for each in outlined if each.ends is not None]
         others = [each for each in outlined if each.ends is None and len(each.outline)]
         pools = (
-            (landmarked, 0.24),
+            (landmarked, 0.2),
+            (painted, 0.16),
             (self._clear, 0.27),
-            (pointed, 0.44),
+            (pointed, 0.48),
             (others, 0.13),
             (self._scenery, 0.03),
         )
@@ -71,22 +76,27 @@ class Sampler:
             nothing = np.full((len(POINTS), 2), np.nan)
             return Sample(tensor, _mask(example.outline), nothing, np.array([0, np.nan, np.nan]))
         is_salmon = example in self._landmarked
+        is_painted = example.alpha is not None
         is_pasted = example.is_clear and rng.random() < (0.85 if is_salmon else 0.4)
-        cutout = _cutout(example) if is_pasted else None
+        cutout = _cutout(example) if is_pasted or is_painted else None
+        is_photo = bool(cutout) and rng.random() < (0.7 if is_painted else 0.25)
         outline, ends = example.outline, example.ends
-        if cutout and is_salmon:
-            cutout = deform(cutout, rng)
+        if cutout and (is_salmon or is_painted):
+            cutout = deform(cutout, rng, 1 if is_salmon else 0.6)
             ends, outline = np.split(cutout.points, [len(POINTS)])
         depth = log_uniform(rng, 0.75, 1.7) if is_salmon else math.exp(rng.normal(0, 0.1))
         to_scene = _posed(outline, ends, depth, rng)
         body = transform_points(to_scene, outline)
-        frame, is_whole = _frame(body, example, rng)
+        frame, is_whole = _frame(body, example, is_photo, rng)
         placed = None if ends is None else transform_points(to_scene, ends)
         from_scene = _loose_view(body, placed if is_whole else None, frame, rng)
         to_view = from_scene @ np.vstack([to_scene, (0, 0, 1)])
 
         shown = transform_points(to_view, outline)
-        if cutout:
+        if cutout and is_photo:
+            view = scenery.table(rng) if rng.random() < 0.55 else self._place(rng)
+            scenery.lay(view, cutout, to_view, rng)
+        elif cutout:
             view = self._behind(shown, rng)
             paste(view, cutout, to_view, rng, "as_filmed" if rng.random() < 0.5 else "relit")
         else:
@@ -97,7 +107,8 @@ class Sampler:
             scenery.hide_beyond(view, open_part, self._place(rng), rng)
             grown = np.add(frame[2:], 2 * log_uniform(rng, 3, 60))
             edge = transform_points(from_scene, corners(Box.centred(*frame.centre, *grown)))
-        view = degrade(scenery.sharpened(view, rng), rng, 1.4, 0.8 if is_salmon else 0.35)
+        harshness = 0.8 if (is_salmon or is_painted) and not is_photo else 0.35
+        view = degrade(scenery.sharpened(view, rng), rng, 1.4, harshness)
 
         if not (example.is_whole or cutout):  # the piece ends where the real frame does
             open_part = edge = transform_points(to_view, corners(Box.of_image(example.pixels)))
@@ -109,6 +120,8 @@ class Sampler:
                 points[[UPPER_TIP, LOWER_TIP, BACK, BELLY]] = points[
                     [LOWER_TIP, UPPER_TIP, BELLY, BACK]
                 ]
+        if not (is_salmon or is_painted) and rng.random() > _GUESSED_BASE_SHARE:
+            points[BASE] = np.nan
         verdicts = np.array([1, is_whole, example.is_side_on if is_whole else None], float)
         mask = _mask(shown) * _mask(open_part)
         return Sample(view_input(view, edge), mask, points, verdicts)
@@ -141,8 +154,9 @@ class Sampler:
 
 def _cutout(example: Example) -> Cutout:
     assert example.ends is not None
-    alpha = np.zeros(example.pixels.shape[:2], np.uint8)
-    cv2.fillPoly(alpha, [np.rint(8 * example.outline).astype(np.int32)], (255,), shift=3)
+    if (alpha := example.alpha) is None:
+        alpha = np.zeros(example.pixels.shape[:2], np.uint8)
+        cv2.fillPoly(alpha, [np.rint(8 * example.outline).astype(np.int32)], (255,), shift=3)
     points = np.vstack([example.ends, example.outline])
     return Cutout(np.dstack([example.pixels, alpha]), Box(*cv2.boundingRect(alpha)), points)
 
@@ -158,12 +172,16 @@ def _posed(outline: Points, ends: Points | None, depth: float, rng: Generator) -
     return np.asarray(similarity_matrix((0, 0), (0, 0), 1, tilt_rad, coin(rng))[:, :2] @ level)
 
 
-def _frame(body: Points, example: Example, rng: Generator) -> tuple[Box, bool | None]:
+def _frame(
+    body: Points, example: Example, is_photo: bool, rng: Generator
+) -> tuple[Box, bool | None]:
     """Now and then the frame comes close round the fish, or cuts off one of its ends."""
     box, luck = Box.around(body), rng.random()
-    if not example.is_whole or luck > 0.36:
+    if not example.is_whole or luck > (0.6 if is_photo else 0.36):
         return _NO_FRAME, example.is_whole
-    margins = np.where(rng.random(4) < 0.6, 0.7 + 14 * rng.random(4) ** 2, 200)
+    margins = np.where(
+        rng.random(4) < (0.9 if is_photo else 0.6), 0.7 + 14 * rng.random(4) ** 2, 200
+    )
     is_tall = int(box.h > box.w)
     margins[1 - is_tall :: 2] -= 0.04 * min(box[2:])  # a fin may touch the edge
     if is_cut := luck < 0.13:
@@ -182,6 +200,8 @@ def _loose_view(body: Points, ends: Points | None, frame: Box, rng: Generator) -
             similarity_matrix(VIEW_CENTRE, (x, y), scale, turn_rad) @ np.vstack([exact, (0, 0, 1)])
         )
     box, slack = Box.around(body), 2.5 if rng.random() < 0.15 else 1
+    if rng.random() < 0.08:  # as when a whole photograph is looked at
+        box = Box.centred(*box.centre, *(rng.uniform(1, (1.4, 2.2)) * box[2:]))
     centre = box.centre + rng.normal(0, 0.04 * slack, 2) * box[2:]
     loose = Box.centred(*centre, *(np.exp(rng.normal(0, 0.07 * slack, 2)) * box[2:]))
     return view_of_box(loose.intersection(frame))

@@ -4,12 +4,20 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from edge_app.arrays import Image, Points
+from edge_app.arrays import Array, Image, Points
 from edge_app.geometry import Box
 from edge_app.orient.view import VIEW_CENTRE, VIEW_SIZE_PX
 from edge_app.studio.synth import clutter
 from edge_app.studio.synth.backdrops import drawn_backdrop
-from edge_app.studio.synth.fields import blend, log_uniform, random_colour, shade, smooth_noise
+from edge_app.studio.synth.fields import (
+    blend,
+    log_uniform,
+    pick,
+    random_colour,
+    shade,
+    smooth_noise,
+)
+from edge_app.studio.synth.paste import Cutout
 
 
 def coin(rng: Generator) -> bool:
@@ -78,6 +86,40 @@ def board(rng: Generator) -> Image:
         x = int(rng.integers(-10, 8)) + coin(rng) * (width - 6)
         cv2.rectangle(canvas, (x, 0), (x + 10, height), ink, -1)
     return canvas
+
+
+def table(rng: Generator) -> Image:
+    """What a fish is photographed on: a board, a plain sheet, ice or gravel, perhaps a plate."""
+    canvas, luck = board(rng), rng.random()
+    if luck < 0.25:
+        canvas[:] = random_colour(rng, pick(rng, (255, 255, 10, rng.uniform(0, 255))), 0.01)
+    elif luck < 0.5:
+        colour, size_px = random_colour(rng, rng.uniform(70, 230), 0.1), log_uniform(rng, 2, 12)
+        canvas[:] = colour
+        pieces = rng.random((150, 1, 2)) * VIEW_SIZE_PX + rng.normal(0, size_px, (150, 4, 2))
+        tones = np.outer(rng.normal(1, rng.uniform(0.05, 0.3), 150), colour)
+        for piece, tone in zip(pieces.astype(np.int32), tones.tolist(), strict=True):
+            cv2.fillConvexPoly(canvas, piece, tone)
+    if rng.random() < 0.12:
+        plate = rng.normal(VIEW_CENTRE, 6).tolist(), rng.uniform((110, 60), (190, 150)).tolist(), 0
+        cv2.ellipse(canvas, plate, random_colour(rng, rng.uniform(120, 255)), -1, cv2.LINE_AA)
+    return canvas
+
+
+def lay(view: Image, cutout: Cutout, to_view: Array, rng: Generator) -> None:
+    """Lay a fish on the view in white light, with crisp edges and perhaps its shadow."""
+    pixels = cv2.warpAffine(cutout.pixels, to_view, VIEW_SIZE_PX)
+    colour, alpha = cv2.cvtColor(pixels, cv2.COLOR_BGRA2BGR), cv2.extractChannel(pixels, 3)
+    own, spread = (values.ravel() for values in cv2.meanStdDev(colour, mask=alpha))
+    gain = min(rng.uniform(25, 60) / (spread.mean() + 1), 3.5)
+    level = random_colour(rng, rng.uniform(70, 185), 0.06)
+    colour = cv2.transform(colour, np.column_stack([np.eye(3) * gain, level - gain * own]))
+    weight = alpha / np.float32(255)
+    if coin(rng):
+        shadow = np.roll(weight, rng.integers(-4, 6, 2), (0, 1))
+        shadow = cv2.GaussianBlur(shadow, (0, 0), rng.uniform(0.7, 3))
+        view[:] = shade(view, 1 - shadow * np.float32(rng.uniform(0.2, 0.75)))
+    blend(view, colour, weight)
 
 
 def draw_grass(view: Image, rng: Generator) -> None:
