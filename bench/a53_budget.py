@@ -26,6 +26,7 @@ from edge_app.config import load_config
 from edge_app.daemon.picture import PictureWatch
 from edge_app.measure.fitter import Request
 from edge_app.pipeline import stages as loading
+from edge_app.pipeline.detection import Finder
 from edge_app.pipeline.driver import drive, open_live
 from edge_app.pipeline.stages import Stages
 
@@ -52,7 +53,7 @@ def decode(video: Path, seconds: float, ledger: Ledger) -> tuple[list[Frame], Bo
 def compare_fits(stages: Stages, frame: Frame, ledger: Ledger) -> bool:
     """Ten followed fish in one frame. It also takes the cost of every first call."""
     fitter, image = stages.fitter, frame.pixels
-    found = stages.detector.detect(image, 0.2, None)[:FISH]
+    found = Finder(stages, stages.config.track.min_score).detect(frame, None)[:FISH]
     seen = fitter.measure(image, [Request(each.box) for each in found])
     requests = [Request(each.box, each, (1.0, 0.5), is_detected=False) for each in seen if each]
     for _ in range(2):

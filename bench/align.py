@@ -36,7 +36,7 @@ from edge_app.align.cascade import from_fixed
 from edge_app.align.model import load_model
 from edge_app.align.native import NativeAligner
 from edge_app.align.patch import to_planes
-from edge_app.arrays import Array, Image
+from edge_app.arrays import Array, Image, Pixels
 from edge_app.capture.stills import read_still
 from edge_app.config import Config
 from edge_app.geometry import Box, transform_points
@@ -59,7 +59,7 @@ _MISPLACED_SHARE = 0.01
 class TimedOutliner(Outliner):
     spent_s = 0.0
 
-    def _look(self, image: Image, to_view: Array) -> Outline:
+    def _look(self, image: Pixels, to_view: Array) -> Outline:
         started_s = time.process_time()
         outline = super()._look(image, to_view)
         self.spent_s += time.process_time() - started_s

@@ -52,8 +52,8 @@ def record_fish(model: LandmarkModel, videos: list[Path]) -> dict[int, list[tupl
     alone = Landmarker([model], lambda _: recorder)
     fitter = dataclasses.replace(stages.fitter, landmarker=alone, others=(), needs_landmarks=True)
     stages = dataclasses.replace(stages, fitter=fitter)
-    for frames in [VideoFile(video).frames() for video in videos] or [school().frames()]:
-        measure(frames, stages, TrackSettings(), Meter(time.perf_counter))
+    for film in [VideoFile(video) for video in videos] or (school(),):
+        measure(film.frames(), stages, TrackSettings(), Meter(time.perf_counter))
     if not recorder.fish:
         raise SystemExit("no fish were found")
     return recorder.fish

@@ -63,8 +63,9 @@ def probe_round(points: int, fish: int, per_fish: int) -> tuple[Cascade, Image, 
     rng = np.random.default_rng(0)
     cascade = random_cascade(rng, points, 1, _PROBE_TREES)
     # With these, every branch is often taken, and the last bit of each sum shows in the answer.
+    scales = np.array([2 << LEAF_SCALE_BITS], np.uint16)
     regressor, judge = (
-        replace(each, thresholds=each.thresholds // 4, scales=np.uint16([2 << LEAF_SCALE_BITS]))
+        replace(each, thresholds=each.thresholds // 4, scales=scales)
         for each in (cascade.regressor, cascade.judge)
     )
     grey = rng.integers(0, 256, PATCH_SHAPE[1:], np.uint8)

@@ -75,7 +75,7 @@ def runs_out_of_frame(outline: Outline, box: Box, frame: Box) -> bool:
         return False
     ends = Box.around(outline.ends[:BACK] + 0.5)
     if _is_close_up(outline, frame):
-        snout, fork = (Box(*(outline.ends[end] + 0.5).tolist(), 0, 0) for end in (SNOUT, FORK))
+        snout, fork = (Box.around(outline.ends[[end]] + 0.5) for end in (SNOUT, FORK))
         return (
             ends.touches_edge(frame, 0 if outline.whole >= _SURELY_WHOLE else _CLOSE_UP_EDGE_SHARE)
             or snout.touches_edge(frame, _CLOSE_UP_EDGE_SHARE)

@@ -1,6 +1,8 @@
 """Training the detector."""
 
 import copy
+import math
+from collections import deque
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -25,19 +27,20 @@ from edge_app.studio.nets.fit import (
     to_batch,
 )
 from edge_app.studio.nets.networks import DetectorNet
-from edge_app.studio.synth.scenes import SceneMaker
+from edge_app.studio.synth.scenes import Scene, SceneMaker
 
 INPUT_SIZE_PX = (512, 288)
 # Width, height and count. Small views give more scenes per second; full ones hold the big fish.
 _BATCHES = (
-    (192, 160, 18),
-    (256, 160, 14),
-    (256, 192, 12),
-    (320, 192, 9),
-    (384, 256, 6),
-    (512, 288, 4),
+    (192, 160, 27),
+    (256, 160, 21),
+    (256, 192, 18),
+    (320, 192, 14),
+    (384, 256, 9),
+    (512, 288, 6),
 )
 _UPRIGHT_SHARE = 0.25
+_FRESH_SHARE, _FIRST_SCENES, _POOL_SIZE = 1 / 3, 150, 600
 _CALIBRATION_SCENES = 100
 _CORE_RADIUS = 0.22
 """Cells this near a box's centre, as a share of its sides, learn that box."""
@@ -49,10 +52,17 @@ def train_detector(
     """`kept_share` of the starting weights is mixed back in at the end (Wortsman et al. 2022)."""
     network = new_network(DetectorNet, schedule)
     start, weights_path = copy.deepcopy(network), model_path.with_suffix(".safetensors")
+    # A scene costs as much as a step on it, so each serves a few times (Choi et al. 2019).
+    pools = {shape: deque[Scene](maxlen=_POOL_SIZE) for shape in _BATCHES}
 
     def batch_loss(rng: Generator) -> Tensor:
-        width, height, count = _BATCHES[rng.integers(len(_BATCHES))]
-        batch = [scenes.make(rng, width, height) for _ in range(count)]
+        width, height, count = shape = _BATCHES[rng.integers(len(_BATCHES))]
+        pool = pools[shape]
+        fresh = count if len(pool) < _FIRST_SCENES else math.ceil(count * _FRESH_SHARE)
+        again = [pool[place] for place in rng.choice(len(pool), count - fresh, replace=False)]
+        batch = [scenes.make(rng, width, height) for _ in range(fresh)]
+        pool.extend(batch)
+        batch += [scene.mirrored() if rng.random() < 0.6 else scene for scene in again]
         if rng.random() < _UPRIGHT_SHARE:  # a wide view has no room for a long, upright fish
             batch, width, height = [scene.transposed() for scene in batch], height, width
         targets = np.stack([cell_targets(scene.fish, width, height) for scene in batch])

@@ -51,8 +51,8 @@ class _Body:
 def painted_fish(rng: Generator) -> Example:
     body = _Body(rng)
     flank = np.array(random_colour(rng, rng.uniform(90, 215), 0.05 if rng.random() < 0.7 else 0.3))
-    canvas = np.full((*_SIZE_PX[::-1], 3), flank * 0.7, np.uint8)
-    alpha = np.zeros(_SIZE_PX[::-1], np.uint8)
+    canvas: Image = np.full((*_SIZE_PX[::-1], 3), flank * 0.7, np.uint8)
+    alpha: Image = np.zeros(_SIZE_PX[::-1], np.uint8)
     fin_colour = flank * random_colour(rng, log_uniform(rng, 0.3, 1.1), 0.08)
     opacity = 255 if coin(rng) else int(rng.integers(140, 255))
     tail = _tail(body, rng)
@@ -190,4 +190,5 @@ def _stroke(canvas: Image, points: Points, colour: Array, width_px: int = 1) -> 
 
 def _pixels(points: Points) -> Array:
     """In the eighths of a pixel that OpenCV draws by."""
-    return np.rint(8 * (points * _LENGTH_PX + _SNOUT_PX)).astype(np.int32)
+    eighths: Array = np.rint(8 * (points * _LENGTH_PX + _SNOUT_PX)).astype(np.int32)
+    return eighths

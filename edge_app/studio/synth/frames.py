@@ -157,10 +157,10 @@ def _folded(reach: Box, columns: int, rows: int) -> Array:
 
 
 def _crop(view: View, rng: Generator, width: int, height: int) -> View:
-    """A random part at a random zoom, now and then turned on its side or upside down."""
+    """A random part at a random zoom, now and then tilted, on its side or upside down."""
     rows, columns = view.image.shape[:2]
     quarter_turns = rng.choice(4, p=[0.82, 0.06, 0.06, 0.06])
-    turn_rad = quarter_turns * math.pi / 2 + (rng.normal(0, 0.25) if rng.random() < 0.15 else 0)
+    turn_rad = quarter_turns * math.pi / 2 + (rng.uniform(-0.8, 0.8) if rng.random() < 0.2 else 0)
     cos, sin = abs(math.cos(turn_rad)), abs(math.sin(turn_rad))
     extent = np.array([width * cos + height * sin, width * sin + height * cos])
     scale = log_uniform(rng, *_FRAME_PX) / max(rows, columns)

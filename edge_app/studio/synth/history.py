@@ -29,7 +29,7 @@ def motion_planes(view: View, past: Image, now: Image, has_grass: bool, rng: Gen
         )
         deviation = np.zeros(plain.shape[:2], np.uint8)
     cv2.copyTo(past, cv2.extractChannel(cv2.compare(past, plain, cv2.CMP_NE), 1), picture)
-    if not view.usual or rng.random() < 0.15:
+    if not view.usual or rng.random() < 0.3:
         picture, deviation = _stirred(picture, deviation, rng)
     if has_grass:  # its blades have been all over the place, which hides the fish's motion
         swept = cv2.blur(cv2.extractChannel(cv2.absdiff(now, picture), 1), (25, 13))

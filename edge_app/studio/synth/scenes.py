@@ -19,10 +19,13 @@ from edge_app.studio.synth.frames import RealFrames, View
 from edge_app.studio.synth.growth import draw_growth
 from edge_app.studio.synth.history import motion_planes
 from edge_app.studio.synth.paste import Cutout, Look, deform, paste, placement
+from edge_app.studio.synth.snow import draw_snow
+from edge_app.studio.synth.transplant import transplanted
 
 _REAL_SHARE, _PATCHWORK_SHARE = 0.74, 0.16
 _FILM_MOTION_SHARE, _STILL_MOTION_SHARE, _DRAWN_MOTION_SHARE = 0.75, 0.12, 0.5
-_HOLDING_SHARE = 0.25
+_HOLDING_SHARE, _TRANSPLANTED_SHARE = 0.25, 0.35
+_SNOW_SHARE = 0.3
 _PIXELS_PER_PASTED_FISH = 18_000
 _MAX_ENLARGEMENT = 2.2
 """Small crops blown up far would teach that fish are blurred."""
@@ -56,6 +59,14 @@ class Scene:
         )
         return Scene(cv2.transpose(self.image), cv2.transpose(self.motion), fish, things)
 
+    def mirrored(self) -> "Scene":
+        width = self.image.shape[1]
+        fish, things = (
+            [Box(width - x - w, y, w, h) for x, y, w, h in each]
+            for each in (self.fish, self.clutter)
+        )
+        return Scene(cv2.flip(self.image, 1), cv2.flip(self.motion, 1), fish, things)
+
 
 @dataclass(frozen=True)
 class SceneMaker:
@@ -78,6 +89,8 @@ class SceneMaker:
             view = View(patchwork(lambda: self.frames.turned(rng, width, height), rng), [])
             motion_share = _DRAWN_MOTION_SHARE
         has_motion = rng.random() < motion_share
+        if view.usual and has_motion and rng.random() < _TRANSPLANTED_SHARE:
+            view = transplanted(view, view.usual, self._scenery(rng, width, height), rng)
         image, fish, things = view.image.copy(), list(view.fish), []
         if not fish:
             things += add_clutter(image, self.frames, rng, 1.0 if is_bare else 0.15)
@@ -93,14 +106,23 @@ class SceneMaker:
         for _ in range(count - holding):
             least = _MOVING if has_motion else _STILL
             self._add_fish(image, fish, rng, rng.random() < large_share, least)
-        has_large_fish = any(box.diagonal > _BEHIND_GRASS_PX for box in fish)
-        if has_grass := rng.random() < (0.16 if has_large_fish else 0.04):
+        small_fish = sum(box.diagonal < _BEHIND_GRASS_PX for box in fish)  # grass would hide them
+        if has_grass := rng.random() < (0.0 if small_fish > 1 else 0.22 if fish else 0.06):
             clutter.draw_blades(image, rng)
         things += self._drift(image, rng, 1.0 if is_bare or (has_motion and not view.fish) else 0.3)
+        if rng.random() < _SNOW_SHARE:
+            draw_snow(image, rng)
         motion = np.zeros((height // 2, width // 2, MOTION_PLANES), np.int8)
         if has_motion:
             motion = motion_planes(view, past, image, has_grass, rng)
         return Scene(_filmed(image, rng, is_bare), motion, fish, things)
+
+    def _scenery(self, rng: Generator, width: int, height: int) -> Image:
+        """Most views without fish are of open water, which hides none."""
+        image = max((self.frames.turned(rng, width, height) for _ in range(4)), key=_detail_levels)
+        add_clutter(image, self.frames, rng, 0.15)
+        self._grow(image, rng, 0.7)
+        return image
 
     def _grow(self, image: Image, rng: Generator, amount: float) -> list[Box]:
         count = rng.poisson(amount)
@@ -169,10 +191,13 @@ def _posed(cutout: Cutout, rng: Generator) -> tuple[Cutout, Look, float]:
     return cutout, look, turn_rad
 
 
+def _detail_levels(image: Image) -> float:
+    return cv2.norm(image[4::4, ::4], image[:-4:4, ::4], cv2.NORM_L1) * 16 / image.size
+
+
 def _filmed(image: Image, rng: Generator, is_bare: bool) -> Image:
     # A murky scene has little detail to spare.
-    detail_levels = cv2.norm(image[4::4, ::4], image[:-4:4, ::4], cv2.NORM_L1) * 16 / image.size
-    harshness = 0.6 if is_bare else 0.8 * min(detail_levels / _CLEAR_DETAIL_LEVELS, 1.0)
+    harshness = 0.6 if is_bare else 0.8 * min(_detail_levels(image) / _CLEAR_DETAIL_LEVELS, 1.0)
     return degrade(at_night(image, rng) if rng.random() < 0.05 else image, rng, 0.9, harshness)
 
 
