@@ -15,7 +15,7 @@ Line = tuple[tuple[Share, Share], tuple[Share, Share]]
 
 class MeasureSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     max_expected_error: Annotated[float, msgspec.Meta(gt=0, le=1)] = 0.019
-    max_outline_error: Annotated[float, msgspec.Meta(gt=0, le=1)] = 0.045
+    max_outline_error: Annotated[float, msgspec.Meta(gt=0, le=1)] = 0.05
     min_length_px: Annotated[float, msgspec.Meta(ge=0)] = 50.0
     min_frames: Annotated[int, msgspec.Meta(ge=1)] = 2
     min_sharpness: Share = 0.25
