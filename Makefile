@@ -77,9 +77,8 @@ models: .venv/.train $(SALMON) $(REEF) $(LIFTED)
 		$(call or_quick,--frames 16 --stills 60,--frames 1 --stills 3) --out $(OUT)/score.json
 	$(TRAIN) outline --drawn $(FILMS) --segmented $(STILLS) --landmarked $(SALMON) \
 		--start-from $(OUT)/detector.safetensors --steps $(call or_quick,6000,5) --out $(OUT)/outline.tflite
-	$(TRAIN) cutouts $(DATA)/species/deepfish/train --fill 0.8 --per-folder $(call or_quick,100,4) --out $(OUT)/strangers
-	$(TRAIN) landmarks $(SALMON) --backgrounds $(BOXES) --strangers $(OUT)/strangers/cutouts.json $(REEF) \
-		--detector $(OUT)/detector.tflite $(call or_quick,--patches 60000,$(FEW_PATCHES)) --out $(OUT)/salmon-18.ert
+	$(TRAIN) landmarks $(SALMON) --backgrounds $(BOXES) --strangers $(STILLS) $(REEF) \
+		--detector $(OUT)/detector.tflite $(call or_quick,--preset SM --patches 60000,$(FEW_PATCHES)) --out $(OUT)/salmon-18.ert
 	$(TRAIN) mean-fish $(SALMON) --out $(OUT)/mean_salmon.png
 	cp $(DATA)/species/deepfish/train/acanthopagrus/*.jpg edge_app/models/seabream-18-examples.json $(BREAM)/crops
 	$(TRAIN) transfer $(BREAM)/crops/seabream-18-examples.json --to $(STILLS) $(FILMS) \

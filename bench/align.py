@@ -1,6 +1,6 @@
 """Whole fish, and one cascade, against one cascade of dlib: one thread, the same real fish.
 
-A whole fish goes from the frame's pixels to gated landmarks, eight to a frame, and each is really
+A whole fish goes from the decoder's planes to gated landmarks, eight to a frame, and each is really
 fitted. A followed one is between two detector passes, where the network seldom runs. A new one
 starts from its box. The time of the outline (the views, the network and reading its outputs) is
 taken out, and given beside it.
@@ -40,6 +40,7 @@ from edge_app.arrays import Array, Image, Pixels
 from edge_app.capture.stills import read_still
 from edge_app.config import Config
 from edge_app.geometry import Box, transform_points
+from edge_app.io.planes import Colours, Planes
 from edge_app.labels.model import LabelledFish
 from edge_app.measure.fitter import Request
 from edge_app.orient.outline import Outline
@@ -94,6 +95,12 @@ def framed(fishes: Sequence[tuple[Image, LabelledFish]]) -> tuple[Image, list[Bo
     return np.vstack(tiles), boxes
 
 
+def decoded(image: Image) -> Planes:
+    """As a film's frame comes from the decoder."""
+    luma, red, blue = cv2.split(cv2.cvtColor(image, cv2.COLOR_BGR2YCrCb))
+    return Planes(luma, blue[::2, ::2].copy(), red[::2, ::2].copy(), Colours(5, is_full_range=True))
+
+
 def _fishes(labels: Path) -> list[tuple[Image, LabelledFish]]:
     images = read_labels(labels).images
     return [(read_still(image.path), fish) for image in images for fish in image.fish]
@@ -135,10 +142,11 @@ def compare_speed(data: Path) -> dict[str, Any]:
         "dlib_at_shipped_size": lambda: [small_predictor(grey, FISH_BOX) for grey in greys],
         "shipped_batch_of_8": batches(NativeAligner(cascade), BATCH),
     }
-    frames = [framed(fishes[at : at + BATCH]) for at in range(0, len(fishes), BATCH)]
+    pictures = [framed(fishes[at : at + BATCH]) for at in range(0, len(fishes), BATCH)]
+    frames = [(decoded(image), boxes) for image, boxes in pictures]
     new = [(image, [Request(box) for box in boxes]) for image, boxes in frames]
 
-    def following(image: Image, box: Box) -> Request:
+    def following(image: Pixels, box: Box) -> Request:
         x, y = (rng.normal(0, _MISPLACED_SHARE, 2) * box.diagonal).tolist()
         return Request(box, fitter.search(image, box), (x, y))
 
@@ -150,20 +158,26 @@ def compare_speed(data: Path) -> dict[str, Any]:
     # Most of those salmon trained the model. These it has never seen, and they are harder to see.
     composites = _fishes(data / "scenes/val.json")
     murky = [
-        (image, [dataclasses.replace(following(image, box), is_detected=False) for box in boxes])
+        (
+            decoded(image),
+            [dataclasses.replace(following(image, box), is_detected=False) for box in boxes],
+        )
         for image, boxes in (
             framed(composites[at : at + BATCH]) for at in range(0, len(composites), BATCH)
         )
     ]
     alone = [(image, [each]) for image, requests in followed for each in requests]
 
-    def measuring(calls: list[tuple[Image, list[Request]]]) -> Callable[[], object]:
+    in_colour = [(image, each) for (image, _), (_, each) in zip(pictures, followed, strict=True)]
+
+    def measuring(calls: Sequence[tuple[Pixels, list[Request]]]) -> Callable[[], object]:
         return lambda: [fitter.measure(*each) for each in calls]
 
     quick = cascades | {
         "patch_planes": lambda: [to_planes(grey) for grey in greys],
         "whole_followed_fish": measuring(followed),
         "whole_followed_fish_alone": measuring(alone),
+        "whole_followed_fish_from_bgr": measuring(in_colour),
     }
     outlined = {"whole_followed_fish_at_pass": measuring(at_pass), "whole_new_fish": measuring(new)}
     costs_us = microseconds_each(quick, outliner, len(greys), ROUNDS)

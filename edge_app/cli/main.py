@@ -39,6 +39,7 @@ _COMMANDS = Subcommands(
     },
 )
 _MAX_PICTURE_PIXELS = 250_000_000
+_OBJECTS_PER_COLLECTION = 10_000
 _EXTRA_OF_MODULE = (
     dict.fromkeys(("matplotlib", "PIL"), "studio")
     | dict.fromkeys(("torch", "safetensors", "huggingface_hub", "transformers"), "train")
@@ -64,6 +65,7 @@ def main(argv: Sequence[str] | None = None) -> int:
             gc.disable()
             _COMMANDS.module_of(chosen)
             gc.freeze()
+            gc.set_threshold(_OBJECTS_PER_COLLECTION)
             gc.enable()
         return _COMMANDS.run(chosen)
     except ModuleNotFoundError as error:

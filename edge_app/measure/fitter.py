@@ -301,9 +301,10 @@ class Fitter:
         seen, is_cut = Measurement(self.landmarker, box, None, None, "bad_fit"), False
         seen.is_carried = work.is_carried
         if outline:
-            seen.rejected = gates.reject_outline(outline, box, frame, self.settings)
+            if not (work.is_good and self.length_type == "standard"):  # or the landmarks decide
+                seen.rejected = gates.reject_outline(outline, box, frame, self.settings)
             is_cut = gates.runs_out_of_frame(outline, box, frame)
-            if not is_cut and (not seen.rejected or gates.is_outlined(outline, box, self.settings)):
+            if not is_cut and gates.is_outlined(outline, box, self.settings):
                 seen.outline, seen.has_outline_lengths = outline, not seen.rejected
         if work.needs_landmarks or not outline:
             placing, seen.rejected = work.best, "bad_fit"

@@ -20,7 +20,7 @@ _FOLLOWING_SLACK = 1.5
 """A fit somewhat too rough to measure is still good enough to draw, and to start the next from."""
 _MIN_BOX_SHARE, _MAX_BOX_SHARE = 0.6, 1.5
 _BOX_SLACK_SHARE = 0.1
-_MIN_BOX_IOU, _MIN_MASK_SHARE = 0.5, 0.6
+_MIN_BOX_IOU = 0.5
 _MIN_FISH, _MIN_WHOLE = 0.5, 0.7
 _SURELY_WHOLE = 0.85
 """The tail's tips of such a close-up may reach the very edge."""
@@ -122,16 +122,10 @@ def reject_outline(
     error, limit = outline.expected_error, settings.max_outline_error
     is_close = is_within(error, limit, outline, frame, _OUTLINE_BORDER_SHARE)
     is_astray = not is_sure(outline) and outline.body.iou(box) < _MIN_BOX_IOU
-    if not is_close or outline.whole < _MIN_WHOLE or is_astray or _is_torn(outline):
+    if not is_close or outline.whole < _MIN_WHOLE or is_astray:
         return "bad_fit"
     is_bent = outline.arch_share > settings.max_bend + _ARCH_PER_DEPTH * outline.depth_share
     return "bent" if is_bent else None
-
-
-def _is_torn(outline: Outline) -> bool:
-    """Its ends lie far beyond its mask, as when it joins one fish's head to another's tail."""
-    xs, ys = outline.polygon.T.tolist()
-    return Box.holding(xs, ys).diagonal < _MIN_MASK_SHARE * outline.body.diagonal
 
 
 def reject_fit(fit: Fit, is_on_fish: bool, box: Box, settings: MeasureSettings) -> Rejection | None:

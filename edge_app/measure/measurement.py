@@ -1,8 +1,9 @@
 """One fish in one frame, at full precision."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
+import cv2
 import numpy as np
 
 from edge_app.align.landmarker import Fit, Landmarker
@@ -13,7 +14,7 @@ from edge_app.geometry import Box
 from edge_app.measure.posture import Posture, deviation
 from edge_app.measure.regions import Region, colour_text, regions
 from edge_app.measure.scale.ruler import Ruler, Sizing, Subject
-from edge_app.orient.outline import POINTS, Outline, lengths
+from edge_app.orient.outline import BASE, POINTS, SNOUT, Outline, lengths
 from edge_app.records import Facing, MeasuredBy, Observation, Rejection, ScaleSource, rounded
 
 ENDS = Scheme(POINTS, {"length": ("snout", "tail_base")})
@@ -92,12 +93,14 @@ class Measurement:
         return (self.outline.ends, ENDS) if self.outline else None
 
     @property
-    def shape(self) -> tuple[Points, Points] | None:
-        """The head and the tail, and points whose hull is the body."""
-        if not (known := self.points):
-            return None
-        points, scheme = known
-        return points[scheme.head_and_tail], self.outline.polygon if self.outline else points
+    def shape(self) -> tuple[Sequence[complex], Points] | None:
+        """The head and the tail, and a polygon round the body."""
+        outline, placing = self.outline, self.placing
+        if not (placing and placing.is_fitted):
+            return outline and (outline.places[SNOUT : BASE + 1], outline.polygon)
+        if outline:
+            return placing.fit.ends, outline.polygon
+        return placing.fit.ends, cv2.convexHull(placing.fit.points.astype(np.float32))[:, 0]
 
     @property
     def is_exact(self) -> bool:

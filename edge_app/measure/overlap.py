@@ -1,6 +1,5 @@
 """Which fish of a frame are overlapped by another, by their outlines."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -25,8 +24,8 @@ _BOX_CORE_SHARE = 0.85
 class Body:
     box: Box
     outline: Points | None = None
-    ends: Points | None = None
-    """The points that its length runs between."""
+    ends: Sequence[complex] | None = None
+    """The points that its length runs between, as x + iy."""
     can_hide: bool = True
 
     @cached_property
@@ -60,10 +59,9 @@ def _hides(other: Body, body: Body, max_share: float) -> bool:
         return False
     if body.box.iou(other.box) > _SAME_BODY_SHARE:
         return False
-    reach_px = _TOUCHING_SHARE * math.dist(*body.ends)
-    if any(
-        cv2.pointPolygonTest(other.polygon, end, True) > -reach_px for end in body.ends.tolist()
-    ):
+    reach_px = _TOUCHING_SHARE * abs(body.ends[0] - body.ends[1])
+    inward_px = (cv2.pointPolygonTest(other.polygon, (at.real, at.imag), True) for at in body.ends)
+    if max(inward_px) > -reach_px:
         return True
     own, others = (_drawn(each, body.box) for each in (body, other))
     return bool(np.count_nonzero(own & others) > max_share * np.count_nonzero(own))

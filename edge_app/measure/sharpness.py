@@ -1,6 +1,7 @@
 """How sharp a fish is along its length, which is the way that blur spoils a measurement."""
 
-import cv2
+from collections.abc import Sequence
+
 import numpy as np
 
 from edge_app.align import native
@@ -14,14 +15,13 @@ _ENERGY_RATIO = (8 / 9 / 2) ** 2
 """Between the units of `edge_energies`."""
 
 
-def sharpness(image: Image, head_and_tail: Points, body: Points) -> float:
+def sharpness(image: Image, head_and_tail: Sequence[complex], body: Points) -> float:
     """The share of the body's edge energy that a short smear removes, whatever the contrast."""
-    head, tail = as_complex(head_and_tail).tolist()
+    head, tail = head_and_tail
     if not (step := (tail - head) / _LENGTH_PX):
         return 0.0
     corner = head - step * _HEAD_PX
     to_frame = np.array([[step.real, -step.imag, corner.real], [step.imag, step.real, corner.imag]])
-    in_patch = ((as_complex(body) - corner) / step + (0.5 + 0.5j)).view(float).astype(np.int32)
-    hull = cv2.convexHull(in_patch.reshape(-1, 2))[:, 0]
-    sharp, smeared = native.edge_energies(image, to_views(to_frame), hull)
+    in_patch = (as_complex(body) / step + (0.5 + 0.5j - corner / step)).view(float).astype(np.int32)
+    sharp, smeared = native.edge_energies(image, to_views(to_frame), in_patch.reshape(-1, 2))
     return max(1 - _ENERGY_RATIO * smeared / sharp, 0.0) if sharp else 0.0

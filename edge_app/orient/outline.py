@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from edge_app.arrays import Array, Points
-from edge_app.geometry import Box, as_complex, transform_points
+from edge_app.geometry import Box, transform_points
 from edge_app.orient.pose import Pose
 
 POINTS = ("snout", "tail_base", "tail_fork", "upper_tip", "lower_tip", "back", "belly")
@@ -69,8 +69,10 @@ class Outline:
 
     def carried(self, turn: complex, shift_px: complex) -> "Outline":
         """With each place multiplied by `turn`, and then shifted."""
-        places = as_complex(np.concatenate([self.ends, self.polygon]))[:, None]
-        points = (places * turn + shift_px).view(float)
+        points = np.concatenate([self.ends, self.polygon], dtype=float)
+        places = points.view(complex)
+        places *= turn
+        places += shift_px
         return self._at(points[: len(POINTS)], points[len(POINTS) :])
 
     def _at(self, ends: Points, polygon: Points) -> "Outline":

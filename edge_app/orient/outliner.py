@@ -32,6 +32,8 @@ _STRAY_PX = 6.0
 _SETTLED_SHARE = 0.06
 _MASK_SHORTFALL = -0.003, 0.014
 """By this share of the length, a mask tends to stop short of the snout and of the tail's tip."""
+_MIN_MASK_SHARE = 0.55
+"""Ends that lie far beyond the mask may be one fish's head and another's tail."""
 _FIN = [FORK, UPPER_TIP, LOWER_TIP]
 _MIN_FISH = 0.1
 _POLYGON_TOLERANCE_PX = 0.9
@@ -61,12 +63,13 @@ class Outliner:
         ends, misses_px = _points(heat, offset, spread)
         error = sum(misses_px[:BACK]) / BACK / max(abs(ends[SNOUT] - ends[BASE]), 1)
         polygon = _polygon(mask, ends)
-        _meet(ends, polygon)
+        is_torn = _meet(ends, polygon) < _MIN_MASK_SHARE
         (cos, _, x), (sin, _, y) = to_view.tolist()
         origin, scale = complex(x, y), 1 / complex(cos, sin)
         points = np.array([(each - origin) * scale for each in ends + polygon])
         points = points.view(float).reshape(-1, 2)
-        verdicts = [1 / (1 + math.exp(-logit)) for logit in view.tolist()[0][0]]
+        fish, whole, side_on = [1 / (1 + math.exp(-logit)) for logit in view.tolist()[0][0]]
+        verdicts = fish, 0.0 if is_torn else whole, side_on
         return Outline(points[: len(POINTS)], points[len(POINTS) :], min(error, 1.0), *verdicts)
 
 
@@ -84,8 +87,11 @@ def _joined(seen: Outline, other: Outline) -> Outline:
     return replace(seen, ends=seen.ends + share * (other.ends - seen.ends))
 
 
-def _meet(ends: list[complex], polygon: list[complex]) -> None:
-    """So do the points and the mask: the snout and the tail fin go half way to the mask's ends."""
+def _meet(ends: list[complex], polygon: list[complex]) -> float:
+    """So do the points and the mask: the snout and the tail fin go half way to the mask's ends.
+
+    Gives the share of the length that the mask spans.
+    """
     snout = ends[SNOUT]
     span = max([ends[end] - snout for end in _FIN], key=abs) or 1
     reach = [((corner - snout) / span).real for corner in polygon]
@@ -93,6 +99,7 @@ def _meet(ends: list[complex], polygon: list[complex]) -> None:
     for gap, shortfall, moved in zip(gaps, _MASK_SHORTFALL, ([SNOUT], _FIN), strict=True):
         for end in moved if abs(gap + shortfall) < _SETTLED_SHARE else ():
             ends[end] += (gap + shortfall) / 2 * span
+    return 1 + gaps[1] - gaps[0]
 
 
 def _view_of(outline: Outline) -> Array:

@@ -7,9 +7,6 @@ from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
-import cv2
-import numpy as np
-
 from edge_app.align.scheme import Scheme
 from edge_app.capture.frame import Frame
 from edge_app.config.track import TrackSettings
@@ -362,7 +359,6 @@ class Pipeline:
 
 def _body(fish: Fish, seen: Measurement) -> Body:
     if (box := seen.body) and (shape := seen.shape):
-        ends, points = shape
-        outline = points if seen.outline else cv2.convexHull(points.astype(np.float32))[:, 0]
+        ends, outline = shape
         return Body(box, outline, ends, fish.evidence.is_fish or seen.is_exact)
     return Body(seen.box, can_hide=fish.evidence.is_fish)  # it may be weed behind a fish

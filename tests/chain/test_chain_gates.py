@@ -135,7 +135,7 @@ def test_a_fit_that_comes_close_is_tried_again_at_once_but_not_for_ever(stages, 
 
 
 def test_a_second_box_on_a_fish_or_a_fry_before_it_is_no_overlap():
-    fish = Body(BOX, FISH.landmarks(0)[:14], FISH.landmarks(0)[[0, 7]])
+    fish = Body(BOX, FISH.landmarks(0)[:14], FISH.landmarks(0)[[0, 7]] @ (1, 1j))
     for harmless in (Box(330, 150, 120, 60), BOX.scaled(1.6), Box(425, 170, 40, 15)):
         assert not overlapped([fish, Body(harmless)], 0.2)[0]
     assert overlapped([fish, Body(Box(400, 150, 250, 60))], 0.2)[0]

@@ -112,7 +112,7 @@ def test_a_fish_that_faces_the_camera_is_not_measured(stages, data):
 def test_neighbours_whose_boxes_cross_overlap_only_if_their_outlines_do():
     def body(x, y):
         outline = transform_points(similarity_matrix((0, 0), (x, y), 1, 0.7), BREAM)
-        return Body(Box.around(outline), outline, outline[[0, 8]])
+        return Body(Box.around(outline), outline, outline[[0, 8]] @ (1, 1j))
 
     assert body(0, 0).box.iou(body(45, -53).box) > 0.25
     assert overlapped([body(0, 0), body(45, -53)], 0.2) == [False, False]
