@@ -75,8 +75,8 @@ models: .venv/.train $(SALMON) $(REEF) $(LIFTED)
 		--steps $(call or_quick,7000,5) --out $(OUT)/verifier.tflite
 	$(TRAIN) score $(FILMS) $(STILLS) $(BOXES) --detector $(OUT)/detector.tflite --verifier $(OUT)/verifier.tflite \
 		$(call or_quick,--frames 16 --stills 60,--frames 1 --stills 3) --out $(OUT)/score.json
-	$(TRAIN) outline --drawn $(FILMS) --segmented $(STILLS) --landmarked $(SALMON) \
-		--start-from $(OUT)/detector.safetensors --steps $(call or_quick,6000,5) --out $(OUT)/outline.tflite
+	$(TRAIN) outline --drawn $(FILMS) --segmented $(STILLS) --landmarked $(SALMON) --scenery $(BOXES) \
+		--start-from $(OUT)/detector.safetensors --steps $(call or_quick,12500,5) --out $(OUT)/outline.tflite
 	$(TRAIN) landmarks $(SALMON) --backgrounds $(BOXES) --strangers $(STILLS) $(REEF) \
 		--detector $(OUT)/detector.tflite $(call or_quick,--preset SM --patches 60000,$(FEW_PATCHES)) --out $(OUT)/salmon-18.ert
 	$(TRAIN) mean-fish $(SALMON) --out $(OUT)/mean_salmon.png

@@ -121,6 +121,7 @@ class Template:
         places = (x + 1j * y) / self._half
         along, across, one = places.real, places.imag, np.ones(len(points))
         bow = 1 - along**2  # like the wave and the bulge, it leaves the two ends alone
+        bulge = bulge * (1 - along).clip(0, 1)  # a fish thins from its middle to a flat tail
         return np.array([one, along, across, bow, along * bow, bulge, one, along])
 
 
