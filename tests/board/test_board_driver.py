@@ -296,7 +296,7 @@ def test_bad_arrays_never_reach_the_kernel(library, small):
     aligner, _ = connect(library, small)
     image, views, starts, kept = probe_frame(small, 2, 1)
     for bad in (
-        (image[..., 0], views, starts, kept),
+        (image[..., :2], views, starts, kept),
         (image, views * 1.0, starts, kept),
         (image, views, starts[:, 1:], kept),
         (image, views, starts, 2),
