@@ -84,7 +84,7 @@ models: .venv/.train $(SALMON) $(REEF) $(LIFTED)
 	$(TRAIN) transfer $(BREAM)/crops/seabream-18-examples.json --to $(STILLS) $(FILMS) \
 		--crops $(DATA)/species/deepfish/train/acanthopagrus $(call or_quick,,--most 20) --out $(BREAM)/many
 	$(TRAIN) landmarks $(BREAM)/many/fish.json --model-labels --backgrounds $(BOXES) \
-		--detector $(OUT)/detector.tflite $(call or_quick,--patches 24000,$(FEW_PATCHES)) --out $(OUT)/seabream-18.ert
+		--detector $(OUT)/detector.tflite $(call or_quick,--preset SM --patches 30000,$(FEW_PATCHES)) --out $(OUT)/seabream-18.ert
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

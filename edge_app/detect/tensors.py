@@ -40,6 +40,8 @@ class Detection:
     """No other picture is near in time, so this one decides whether it is a fish."""
     track: int | None = None
     """Another program's identity for the fish."""
+    is_camera_fixed: bool = False
+    """The background is known, and has stayed in its place."""
 
 
 def standardise(image: Image) -> Array:

@@ -16,6 +16,7 @@ _CLOSE_UP_SHARE, _CLOSE_UP_EDGE_SHARE = 0.65, 0.003
 """A fish that spans this much of a picture was framed by someone, often tightly."""
 _BORDER_SHARE, _OUTLINE_BORDER_SHARE, _STRICTNESS_AT_EDGE = 0.1, 0.2, 0.5
 """The dim border of a picture can pass for a cut fish's tail."""
+_LEAST_TAIL_SHARE = 0.1
 _FOLLOWING_SLACK = 1.5
 """A fit somewhat too rough to measure is still good enough to draw, and to start the next from."""
 _MIN_BOX_SHARE, _MAX_BOX_SHARE = 0.6, 1.5
@@ -94,7 +95,10 @@ def is_within(
     """A view whose tail is near the frame's edge is allowed only a share of the limit."""
     if not _STRICTNESS_AT_EDGE * limit < error <= limit:
         return error <= limit
-    gap_px, tail = border_share * outline.body.diagonal, outline.places[FORK]
+    snout, base, tail, *_ = outline.places
+    if abs(tail - base) < _LEAST_TAIL_SHARE * abs(base - snout):  # the rest of it may be hidden
+        tail = base + _LEAST_TAIL_SHARE * (base - snout)
+    gap_px = border_share * outline.body.diagonal
     is_clear = gap_px < tail.real < frame.w - gap_px and gap_px < tail.imag < frame.h - gap_px
     return is_clear or _is_close_up(outline, frame)
 

@@ -79,7 +79,8 @@ class Finder:
         if self.given:
             found = self.given(frame)
         elif isinstance(detector, Detector):
-            found = detector.detect(frame.pixels, floor, motion)
+            boxes, is_fixed = detector.detect(frame.pixels, floor, motion), motion is not None
+            found = [Detection(each.box, each.score, is_camera_fixed=is_fixed) for each in boxes]
         else:
             found = detector.detect(frame.image, floor)
         return [each for each in found if self.admits(each.box, frame)]

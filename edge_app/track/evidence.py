@@ -19,7 +19,9 @@ MIN_SIGHTINGS, _PASSES = 3, 5
 """A fish must be detected so often within so many passes."""
 NEAR_SHARE = 0.6
 """Of `min_score`. A track that holds this much, and no more, is a near miss."""
-_FOLLOWED_SHARE = 0.3
+_FOLLOWED_SHARE = 0.2
+_TRAVEL_LOG_ODDS, _FAR_LENGTHS = 2.0, 2.0
+"""Weed is tied to its place. The training clips hold too little of it to teach that."""
 _SCORES_KEPT = 8
 _MEMORY = 0.3
 """The newest result's least share of a running mean."""
@@ -72,8 +74,9 @@ class Evidence:
         self._hits: deque[bool] = deque(maxlen=_PASSES)
         self._given, self._verified_s = 0, -math.inf
         self._origin: Box | None = None
-        self.travel = 0.0
-        """How far it has been from its first box, up to 1 for half its length."""
+        self._is_camera_fixed = True
+        self.travel_lengths = 0.0
+        """How far it has been from its first box."""
 
     @property
     def is_promising(self) -> bool:
@@ -114,11 +117,12 @@ class Evidence:
         else:
             is_seen_enough = sum(self._hits) >= MIN_SIGHTINGS
             self._detected.add(found.score)
-            past = self._detected.vouched(1.0), 1 / self._detected.count, self.travel
+            past = self._detected.vouched(1.0), 1 / self._detected.count
             self.features = *_box_features(found, self._verified.vouched(2.0), frame), *past
-            self._now = _vetoed(
-                _probability(WEIGHTS.film, self.features), found, self._verified.mean
-            )
+            self._is_camera_fixed &= found.is_camera_fixed  # or else stones travel too
+            travelled = self._is_camera_fixed * min(self.travel_lengths / _FAR_LENGTHS, 1.0)
+            score = _probability(WEIGHTS.film, self.features, _TRAVEL_LOG_ODDS * travelled)
+            self._now = _vetoed(score, found, self._verified.mean)
             if found.score < WEAK_SCORE and self._verified.last < _log_odds(_REFUSED):
                 self._now = 0.0  # neither network sees a fish here, whatever the track was before
         self._scores.append(self._now)
@@ -134,7 +138,7 @@ class Evidence:
         self._origin = self._origin or box
         left, top, right, bottom = map(operator.sub, box.sides, self._origin.sides)
         moved = max(min(left, right), min(-left, -right), min(top, bottom), min(-top, -bottom))
-        self.travel = max(self.travel, min(2 * moved / max(box.diagonal, 1.0), 1.0))
+        self.travel_lengths = max(self.travel_lengths, moved / max(box.diagonal, 1.0))
 
 
 @dataclass
@@ -172,6 +176,8 @@ def _log_odds(probability: float) -> float:
     return math.log((probability + 1e-3) / (1 - probability + 1e-3))
 
 
-def _probability(weights: tuple[float, ...], features: tuple[float, ...]) -> float:
-    total = sum(weight * value for weight, value in zip(weights, features, strict=True))
+def _probability(
+    weights: tuple[float, ...], features: tuple[float, ...], log_odds: float = 0.0
+) -> float:
+    total = log_odds + sum(weight * value for weight, value in zip(weights, features, strict=True))
     return 1 / (1 + math.exp(-total))

@@ -57,8 +57,8 @@ def test_the_river_fish_counts_once_however_the_camera_is_turned(analyze, river,
 def test_most_fish_of_the_validation_films_are_found(data, capsys):
     assert main(["eval", "clips", str(data / "clips/val.json"), "--json"]) == 0
     figures = json.loads(capsys.readouterr().out)
-    assert figures["deepfish"]["found"] >= 0.33
-    assert figures["luderick"]["found"] >= 0.69
+    assert figures["deepfish"]["found"] >= 0.37
+    assert figures["luderick"]["found"] >= 0.73
     assert min(each["right"] for each in figures.values()) >= 0.88
 
 

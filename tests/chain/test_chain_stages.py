@@ -9,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from edge_app.align.patch import box_to_patch, cut_grey
+from edge_app.config.track import TrackSettings
 from edge_app.detect.tensors import (
     REACH_UNIT_PX,
     STRIDE_PX,
@@ -189,5 +190,19 @@ def test_a_fish_needs_several_sightings_and_the_verifier(detector_scores, probab
             continue
         if evidence.wants_verifying(found, step / 5):
             evidence.add_verification(probability, step / 5)
+        evidence.add_sighting(Sighting(step, step / 5, found), Box(0, 0, 640, 360))
+    assert evidence.is_fish == is_fish
+
+
+@pytest.mark.parametrize(
+    ("step_px", "is_camera_fixed", "is_fish"),
+    [(20, True, True), (20, False, False), (0, True, False)],
+)
+def test_a_faint_fish_counts_if_it_swims_past_a_fixed_camera(step_px, is_camera_fixed, is_fish):
+    evidence = Evidence(TrackSettings().min_score)
+    for step in range(12):
+        box = Box(100 + step * step_px, 100, 30, 12)
+        evidence.add_verification(0.5, step / 5)
+        found = Detection(box, 0.38, is_camera_fixed=is_camera_fixed)
         evidence.add_sighting(Sighting(step, step / 5, found), Box(0, 0, 640, 360))
     assert evidence.is_fish == is_fish

@@ -14,7 +14,7 @@ from edge_app.track.evidence import Evidence
 
 _MAX_BRIDGED_PASSES = 2
 _CLUTTER_SIGHTINGS = 8
-_TRAVELLED = 0.9
+_STILL_LENGTHS = 0.45
 
 
 @dataclass
@@ -39,7 +39,7 @@ def mine(passes: Iterable[tuple[Frame, Mapping[Evidence, Detection]]]) -> dict[i
     for evidence, sightings in tracks.items():
         likely = [place for place, (_, is_promising) in sightings.items() if is_promising]
         boxes = {place: box for place, (box, _) in sightings.items()}
-        is_still = evidence.travel < _TRAVELLED and len(boxes) >= _CLUTTER_SIGHTINGS
+        is_still = evidence.travel_lengths < _STILL_LENGTHS and len(boxes) >= _CLUTTER_SIGHTINGS
         for place, box in (_bridged(boxes) if evidence.is_fish else boxes).items():
             if evidence.is_fish and likely[0] <= place <= likely[-1]:
                 mined[place].fish.append(Detection(box, evidence.score))
