@@ -38,6 +38,7 @@ test-tflite:
 bench: .venv/.dev
 	$(BIN)/python bench/align.py --data $(DATA)
 	$(BIN)/python bench/analyze.py
+	$(BIN)/python bench/cores.py
 
 # Trains everything that ships, into build/models/, in about three hours of one core.
 # QUICK=1 tries the whole recipe with a few steps each.

@@ -11,7 +11,9 @@ from edge_app.geometry import Box
 from edge_app.labels.model import LabelledFish, LabelledImage, LabelSet
 from edge_app.studio.synth import frames
 from edge_app.studio.synth.lifting import lift_fish
-from edge_app.studio.synth.scenes import SceneMaker
+from edge_app.studio.synth.scenes import Scene, SceneMaker
+from edge_app.studio.synth.snow import draw_snow
+from edge_app.studio.synth.transplant import transplanted
 
 RED = (0, 0, 255)
 
@@ -88,3 +90,31 @@ def test_a_label_past_the_films_end_is_named(tmp_path):
     (first, *_) = fixed_film(tmp_path, 3).images
     with pytest.raises(FishgaugeError, match=r"film\.avi: it has no frame 9"):
         frames.RealFrames(LabelSet((replace(first, frame=9),)))
+
+
+def test_a_film_s_fish_keeps_its_motion_before_other_scenery(tmp_path):
+    real, rng = frames.RealFrames(fixed_film(tmp_path)), np.random.default_rng(0)
+    scenery = cv2.resize(rng.integers(0, 256, (40, 64, 3), np.uint8), (256, 160))
+    views = [view for _ in range(20) if (view := real.crop(rng, 256, 160)).fish and view.usual]
+    assert len(views) > 5
+    for view in views:
+        moved = transplanted(view, view.usual, scenery, rng)
+        change, (x, y) = moved.usual.change(moved.image), view.fish[0].centre
+        assert cv2.absdiff(moved.usual.picture, view.usual.picture).mean() > 2
+        assert np.median(change) < 3 < 20 < change[int(y), int(x)]
+
+
+def test_snow_only_brightens_and_covers_little():
+    rng = np.random.default_rng(0)
+    for _ in range(20):
+        water = np.full((160, 256, 3), 80, np.uint8)
+        draw_snow(water, rng)
+        assert water.min() == 80 < water.max()
+        assert (water > 100).mean() < 0.05
+
+
+def test_a_mirrored_scene_keeps_its_boxes_on_its_fish():
+    image = np.zeros((160, 256, 3), np.uint8)
+    image[20:40, 10:60] = RED
+    scene = Scene(image, np.zeros((80, 128, 2), np.int8), [Box(10, 20, 50, 20)], []).mirrored()
+    assert scene.fish == [Box(*cv2.boundingRect(scene.image[..., 2]))]
