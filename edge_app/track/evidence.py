@@ -20,7 +20,7 @@ MIN_SIGHTINGS, _PASSES = 3, 5
 NEAR_SHARE = 0.6
 """Of `min_score`. A track that holds this much, and no more, is a near miss."""
 _FOLLOWED_SHARE = 0.2
-_TRAVEL_LOG_ODDS, _FAR_LENGTHS = 2.0, 2.0
+_TRAVEL_LOG_ODDS, _FAR_LENGTHS = 2.5, 2.0
 """Weed is tied to its place. The training clips hold too little of it to teach that."""
 _SCORES_KEPT = 8
 _MEMORY = 0.3
@@ -106,7 +106,8 @@ class Evidence:
     def add_sighting(self, seen: Sighting, frame: Box) -> None:
         found = seen.found
         self._hits.append(True)
-        self._go_to(found.box)
+        away_lengths = self._away_lengths(found.box)
+        self.travel_lengths = max(self.travel_lengths, away_lengths)
         if found.is_final:
             # Another program may have searched only some frames, so no miss counts.
             self._now, self._given = found.score, self._given + 1
@@ -120,7 +121,7 @@ class Evidence:
             past = self._detected.vouched(1.0), 1 / self._detected.count
             self.features = *_box_features(found, self._verified.vouched(2.0), frame), *past
             self._is_camera_fixed &= found.is_camera_fixed  # or else stones travel too
-            travelled = self._is_camera_fixed * min(self.travel_lengths / _FAR_LENGTHS, 1.0)
+            travelled = self._is_camera_fixed * min(away_lengths / _FAR_LENGTHS, 1.0)
             score = _probability(WEIGHTS.film, self.features, _TRAVEL_LOG_ODDS * travelled)
             self._now = _vetoed(score, found, self._verified.mean)
             if found.score < WEAK_SCORE and self._verified.last < _log_odds(_REFUSED):
@@ -133,12 +134,12 @@ class Evidence:
             self.score, self.best = held, seen
             self.is_fish = self.score >= self._min_score
 
-    def _go_to(self, box: Box) -> None:
+    def _away_lengths(self, box: Box) -> float:
         """Opposite sides must both move, so that a box which only swells has not travelled."""
         self._origin = self._origin or box
         left, top, right, bottom = map(operator.sub, box.sides, self._origin.sides)
         moved = max(min(left, right), min(-left, -right), min(top, bottom), min(-top, -bottom))
-        self.travel_lengths = max(self.travel_lengths, moved / max(box.diagonal, 1.0))
+        return max(moved, 0.0) / max(box.diagonal, 1.0)
 
 
 @dataclass
