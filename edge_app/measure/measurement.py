@@ -97,7 +97,7 @@ class Measurement:
         """The head and the tail, and a polygon round the body."""
         outline, placing = self.outline, self.placing
         if not (placing and placing.is_fitted):
-            return outline and (outline.places[SNOUT : BASE + 1], outline.polygon)
+            return (outline.places[SNOUT : BASE + 1], outline.polygon) if outline else None
         if outline:
             return placing.fit.ends, outline.polygon
         return placing.fit.ends, cv2.convexHull(placing.fit.points.astype(np.float32))[:, 0]
