@@ -29,7 +29,7 @@ _MISSED_SCORE = 0.08
 _RECHECK_S = 1.0
 WEAK_SCORE = 0.45
 _DETAILED_PX = 80
-_VETO_GAIN, _REFUSED = 3.0, 0.05
+_VETO_GAIN, _EDGE_VETO_GAIN, _REFUSED = 3.0, 1.0, 0.05
 
 
 class Weights(msgspec.Struct, frozen=True):
@@ -74,7 +74,7 @@ class Evidence:
         self._hits: deque[bool] = deque(maxlen=_PASSES)
         self._given, self._verified_s = 0, -math.inf
         self._origin: Box | None = None
-        self._is_camera_fixed = True
+        self._is_camera_fixed, self._has_met_edge = True, False
         self.travel_lengths = 0.0
         """How far it has been from its first box."""
 
@@ -129,6 +129,10 @@ class Evidence:
         self._scores.append(self._now)
         # Weed that is always there looks like a fish now and then, but not for long.
         held = min(fmean(self._scores), *list(self._scores)[-MIN_SIGHTINGS:])
+        self._has_met_edge |= found.box.touches_edge(frame)
+        # A tuft that grows in from the edge passes for a fish's head, until a fish would swim on.
+        if self._has_met_edge and self.travel_lengths < 1:
+            held = min(held, _EDGE_VETO_GAIN / (1 + math.exp(-self._verified.mean)))
         held = found.score if found.is_final else held
         if held >= self.score and is_seen_enough:
             self.score, self.best = held, seen

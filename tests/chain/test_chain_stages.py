@@ -206,3 +206,13 @@ def test_a_faint_fish_counts_if_it_swims_past_a_fixed_camera(step_px, is_camera_
         found = Detection(box, 0.38, is_camera_fixed=is_camera_fixed)
         evidence.add_sighting(Sighting(step, step / 5, found), Box(0, 0, 640, 360))
     assert evidence.is_fish == is_fish
+
+
+@pytest.mark.parametrize(("left_px", "is_fish"), [(300, True), (560, False)])
+def test_what_stays_at_the_frame_s_edge_needs_the_verifier_s_word(left_px, is_fish):
+    evidence = Evidence(TrackSettings().min_score)
+    for step in range(12):
+        evidence.add_verification(0.4, step / 5)
+        found = Detection(Box(left_px, 100, 80, 25), 0.7, is_camera_fixed=True)
+        evidence.add_sighting(Sighting(step, step / 5, found), Box(0, 0, 640, 360))
+    assert evidence.is_fish == is_fish
